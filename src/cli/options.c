@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -130,12 +129,4 @@ int refuse_operands(const char *command, const strings *operands) {
         return 0;
     return fail("berm %s takes no argument like '%s'\nsee: berm %s --help", command,
                 shown(operands->at[0]), command);
-}
-
-void print_options(void) {
-    printf("\nOptions (all but --policy are also keys in berm.yaml):\n");
-    ARRAY_EACH (key, keys)
-        if (key->help)
-            printf("  %-28s %s\n",
-                   str_fmt("--%s %s", key->name, key->argument ? key->argument : ""), key->help);
 }

@@ -45,5 +45,3 @@ int refuse_operands(const char *command, const strings *operands);
 
 /* Returns only if berm failed; otherwise it exits as the command did. */
 int run_in_sandbox(const struct invocation *invocation, const char **argv);
-
-void print_options(void);

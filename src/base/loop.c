@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -22,6 +23,8 @@ void loop_close(struct loop *loop) {
 }
 
 int loop_watch(struct loop *loop, struct watch *watch, uint32_t events) {
+    if (watch == loop->prompt)
+        loop->prompt = NULL;
     if (events == watch->events)
         return 0;
     int operation = !events ? EPOLL_CTL_DEL : watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
@@ -33,6 +36,12 @@ int loop_watch(struct loop *loop, struct watch *watch, uint32_t events) {
         if (loop->batch[i].data.ptr == watch)
             loop->batch[i].data.ptr = NULL;
     return 0;
+}
+
+int loop_watch_promptly(struct loop *loop, struct watch *watch) {
+    int error = loop_watch(loop, watch, 0);
+    loop->prompt = watch;
+    return error;
 }
 
 void loop_drop(struct loop *loop, struct watch *watch) {
@@ -68,8 +77,20 @@ static int time_to_wait(const struct loop *loop) {
     return left <= 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left;
 }
 
+/* Fills the batch. The prompt watch is served on the way. */
+static int wait_for_events(struct loop *loop) {
+    if (!loop->prompt)
+        return epoll_wait(loop->epoll, loop->batch, LOOP_BATCH, time_to_wait(loop));
+    struct pollfd both[] = {{loop->prompt->fd, POLLIN, 0}, {loop->epoll, POLLIN, 0}};
+    if (poll(both, COUNT(both), time_to_wait(loop)) < 0)
+        return -1;
+    if (both[0].revents) /* poll's bits are epoll's */
+        loop->prompt->ready(loop->prompt, (uint16_t)both[0].revents);
+    return both[1].revents ? epoll_wait(loop->epoll, loop->batch, LOOP_BATCH, 0) : 0;
+}
+
 int loop_turn(struct loop *loop) {
-    int count = epoll_wait(loop->epoll, loop->batch, LOOP_BATCH, time_to_wait(loop));
+    int count = wait_for_events(loop);
     if (count < 0)
         return errno == EINTR ? 0 : -errno;
     loop->batch_size = count;

@@ -27,6 +27,7 @@ struct loop {
     struct timer *first, *last; /* soonest first */
     struct epoll_event batch[LOOP_BATCH];
     int batch_size;
+    struct watch *prompt;
 };
 
 int loop_open(struct loop *loop);
@@ -36,6 +37,9 @@ int loop_turn(struct loop *loop);
 
 /* Sets the epoll events to wait for. 0 stops watching: do that before closing the descriptor. */
 int loop_watch(struct loop *loop, struct watch *watch, uint32_t events);
+/* Like loop_watch for EPOLLIN, for one watch a loop. It is served before all others, and waited for
+ * with poll, since epoll drops a waker's request to run the waiter on the waker's own CPU. */
+int loop_watch_promptly(struct loop *loop, struct watch *watch);
 /* Stops watching, closes the descriptor if there is one, and stores -1. */
 void loop_drop(struct loop *loop, struct watch *watch);
 

@@ -40,7 +40,7 @@ int listener_start(struct listener *listener, struct loop *loop, int fd) {
         return 0;
     /* Hands the caller's CPU straight over, which also narrows the window for EINTR. */
     (void)ioctl(fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-    return loop_watch(loop, &listener->watch, EPOLLIN);
+    return loop_watch_promptly(loop, &listener->watch);
 }
 
 void listener_close(struct listener *listener) {

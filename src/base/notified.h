@@ -18,6 +18,9 @@ enum call_kind {
     CALL_ALLOCATE,
     CALL_SENDTO,       /* only with an address of the size of an IP one */
     CALL_SET_AFFINITY, /* never reported: the filter allows it, or makes it do nothing */
+    CALL_CLONE,        /* these two only for a new user namespace, which is refused either way */
+    CALL_UNSHARE,
+    CALL_PARENT, /* prctl(PRCTL_BERM), from a berm inside; the kernel has no such option */
 };
 
 /* Sets of them. */
@@ -27,6 +30,13 @@ enum {
     CALLS_EXEC = 1 << CALL_EXECVE | 1 << CALL_EXECVEAT,
     CALLS_SENDTO = 1 << CALL_SENDTO,
     CALLS_ALLOCATE = 1 << CALL_ALLOCATE,
+    CALLS_NEW_USERS = 1 << CALL_CLONE | 1 << CALL_UNSHARE,
+    CALLS_PARENT = 1 << CALL_PARENT,
+};
+
+enum {
+    PRCTL_BERM = 0x6265726d, /* "berm" */
+    PARENT_UNHEARD = 0xbe7,  /* its errno where no call is reported */
 };
 
 struct notified {

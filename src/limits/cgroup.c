@@ -116,6 +116,14 @@ int cgroups_add_memory(struct cgroups *groups, const struct cgroup_home *home, c
     return add(groups, home, run_id, "+memory", &groups->memory);
 }
 
+int cgroups_add_fence(struct cgroups *groups, const struct cgroup_home *home, const char *run_id) {
+    for (size_t i = 0; i < groups->count; i++)
+        if (str_eq(groups->at[i].home.path, home->path))
+            return 0;
+    const struct cgroup *added = NULL;
+    return add(groups, home, run_id, "", &added);
+}
+
 int cgroups_add_cpu(struct cgroups *groups, const struct cgroup_home *home, const char *run_id,
                     uint64_t thousandths) {
     int error = add(groups, home, run_id, "+cpu", &groups->cpu);

@@ -23,6 +23,9 @@ struct cgroup_home cgroup_locate(const char *controller, const char *membership,
 /* The same for this process, and only if it can make a cgroup with that controller there. */
 struct cgroup_home cgroup_find(const char *controller);
 
+/* This process's v2 cgroup, if that belongs to `owner`. */
+struct cgroup_home cgroup_owned_by(uid_t owner);
+
 /* One run's cgroup in one hierarchy. */
 struct cgroup {
     struct cgroup_home home; /* `path` is NULL until it is made */
@@ -33,7 +36,7 @@ struct cgroup {
 
 /* A run's cgroups; under v2 one serves both controllers. Zero is none. */
 struct cgroups {
-    struct cgroup at[2];
+    struct cgroup at[3];
     size_t count;
     const struct cgroup *memory, *cpu;
 };
@@ -42,6 +45,8 @@ struct cgroups {
 int cgroups_add_memory(struct cgroups *groups, const struct cgroup_home *home, const char *run_id);
 int cgroups_add_cpu(struct cgroups *groups, const struct cgroup_home *home, const char *run_id,
                     uint64_t thousandths);
+/* One without a controller, unless the run has one there already. */
+int cgroups_add_fence(struct cgroups *groups, const struct cgroup_home *home, const char *run_id);
 int cgroups_limit_memory(const struct cgroups *groups, uint64_t bytes);
 /* Takes the kernel some milliseconds. */
 int cgroups_admit(const struct cgroups *groups, pid_t pid);

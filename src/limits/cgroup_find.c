@@ -84,6 +84,14 @@ static bool can_delegate(struct cgroup_home *home, const char *controller) {
            str_eq(text_of(home->path, "cgroup.procs"), str_fmt("%d\n", getpid()));
 }
 
+struct cgroup_home cgroup_owned_by(uid_t owner) {
+    struct cgroup_home home =
+        cgroup_locate("none", text_of("/proc/self", "cgroup"), text_of("/proc/self", "mountinfo"));
+    struct stat info;
+    bool owned = home.path && stat(home.path, &info) == 0 && info.st_uid == owner;
+    return owned ? home : (struct cgroup_home){0};
+}
+
 struct cgroup_home cgroup_find(const char *controller) {
     struct cgroup_home home = cgroup_locate(controller, text_of("/proc/self", "cgroup"),
                                             text_of("/proc/self", "mountinfo"));

@@ -29,6 +29,7 @@ struct limits {
     bool memory_auto; /* its `max` is worked out when the run starts */
     /* Where the kernel can enforce these two; `path` is NULL where it cannot, or need not. */
     struct cgroup_home memory_home, cpu_home;
+    struct cgroup_home fence_home; /* for a cgroup that only keeps the host's processes apart */
     bool watcher_joins; /* the sandbox's user namespace, where its threads count as processes */
     bool pinned;        /* the command is kept to `cores` instead */
     cpu_set_t cores;

@@ -145,9 +145,11 @@ static struct caller_socket inspect(const struct calls *calls, const struct call
     if (copy < 0)
         return (struct caller_socket){.kind = copy == -EBADF ? SOCKET_OTHER : SOCKET_STREAM};
     struct caller_socket socket = caller_socket(copy);
+    /* An inner sandbox's network leads nowhere, so berm dials nothing for it. */
+    if (calls->namespace && namespace_of_socket(copy) != calls->namespace)
+        socket.kind = SOCKET_OTHER;
     /* Address sorting and "what is my address" connect a UDP socket, and never send. */
-    if (socket.kind == SOCKET_DATAGRAM && calls->namespace &&
-        namespace_of_socket(copy) == calls->namespace)
+    if (socket.kind == SOCKET_DATAGRAM && calls->namespace)
         inside_let_datagram_connect(copy);
     return socket;
 }

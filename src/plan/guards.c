@@ -39,7 +39,7 @@ static void hide_credential(struct plan *plan, const char *path, const char *wha
     } else if (errno == EACCES) {
         /* Behind a folder that an earlier command locked, and that this one could unlock. */
         real = path_blocker(path);
-        real = real && is_writable_inside(plan, real) ? real : NULL;
+        real = real && (plan->nests || is_writable_inside(plan, real)) ? real : NULL;
     }
     if (real && !is_settled(plan, real) && !path_within(plan->workspace, real))
         view_hide(&plan->view, FROM_CREDENTIAL, real, what);

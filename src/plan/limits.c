@@ -20,16 +20,28 @@ static void choose_cores(const cpu_set_t *allowed, int count, cpu_set_t *chosen)
     }
 }
 
+/* With --allow-nested the command can mount its own cgroup, and raise a limit that its user owns.
+ */
+static struct cgroup_home home_for(const struct plan *plan, const char *controller) {
+    return plan->nests && !plan->identity.switched ? (struct cgroup_home){0}
+                                                   : cgroup_find(controller);
+}
+
 static int plan_cpus(struct plan *plan) {
     struct limits *limits = &plan->limits;
     const struct limit *cpus = &limits->of[LIMIT_CPUS];
-    limits->cpu_home = cgroup_find("cpu");
+    limits->cpu_home = home_for(plan, "cpu");
     if (limits->cpu_home.path)
         return 0;
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
         return fail("%s: cannot find out which cores berm may use: %m", cpus->origin);
-    if (cpus->max % ONE_CPU && cpus->max < (uint64_t)CPU_COUNT(&allowed) * ONE_CPU)
+    bool is_fraction = cpus->max % ONE_CPU && cpus->max < (uint64_t)CPU_COUNT(&allowed) * ONE_CPU;
+    if (is_fraction && plan->nests && !plan->identity.switched)
+        return fail("%s: a fraction of a core takes a cgroup, which --allow-nested would let the "
+                    "command change\ngive a whole number",
+                    cpus->origin);
+    if (is_fraction)
         return fail("%s: a fraction of a core takes a cgroup, and berm cannot make one here, so "
                     "nothing was run\ngive a whole number, or start berm with: " CGROUP_ADVICE,
                     cpus->origin);
@@ -50,7 +62,9 @@ int plan_limits(struct plan *plan) {
     limits->watcher_joins = !plan->identity.switched;
     plan->reported |= CALLS_ALLOCATE;
     if (limits->of[LIMIT_MEMORY].origin)
-        limits->memory_home = cgroup_find("memory");
+        limits->memory_home = home_for(plan, "memory");
+    if (plan->nests) /* or it could freeze or kill what shares berm's, such as the terminal */
+        limits->fence_home = cgroup_owned_by(plan->identity.uid);
     return limits->of[LIMIT_CPUS].max ? plan_cpus(plan) : 0;
 }
 
@@ -58,9 +72,10 @@ static const char *by_cgroup(const struct cgroup_home *home) {
     return str_fmt("by a cgroup (v%d) below %s", home->version, shown(home->path));
 }
 
-static const char *describe_memory(const struct limits *limits) {
+static const char *describe_memory(const struct plan *plan) {
+    const struct limits *limits = &plan->limits;
     const struct limit *memory = &limits->of[LIMIT_MEMORY];
-    struct cgroup_home home = memory->origin ? limits->memory_home : cgroup_find("memory");
+    struct cgroup_home home = memory->origin ? limits->memory_home : home_for(plan, "memory");
     const char *how = home.path ? by_cgroup(&home)
                                 : "by berm watching the tree's real use (it cannot make a cgroup)";
     if (limits->memory_auto)
@@ -81,7 +96,7 @@ static const char *describe_cpus(const struct limits *limits) {
 strings plan_limits_in_words(const struct plan *plan) {
     const struct limit *of = plan->limits.of;
     const char *words[LIMIT_KINDS] = {
-        [LIMIT_MEMORY] = describe_memory(&plan->limits),
+        [LIMIT_MEMORY] = describe_memory(plan),
         [LIMIT_TIME] =
             of[LIMIT_TIME].max
                 ? str_fmt("%s of wall time, then SIGTERM, and SIGKILL %s later",

@@ -67,6 +67,6 @@ void policy_prefer_live(struct policy *policy) {
         if (setting->key == KEY_LIVE ||
             (setting->key == KEY_LOCK && str_eq(setting->value, keys[KEY_LIVE].name)))
             return;
-    if (!holds_back(policy))
+    if (!holds_back(policy) && !policy_is_on(policy, KEY_ALLOW_NESTED))
         VEC_PUSH(&policy->in_force, {KEY_LIVE, "true", "berm shell"});
 }

@@ -2,7 +2,8 @@
  *
  *   1. no_new_privs   setuid programs and file capabilities give nothing; needed for 3 and 4
  *   2. capabilities   the mounts are built, so none is needed again
- *   3. Landlock       files outside the view; the host's sockets and processes
+ *   3. Landlock       files outside the view; the host's sockets and processes. It forbids
+ *                     mounts, so --allow-nested goes without
  *   4. seccomp        system calls that tools do not need; last, as it forbids some of the above
  *
  * Then it tries to use what it gave up. */
@@ -60,16 +61,32 @@ static int drop_capabilities(void) {
     return errno == EINVAL ? set_capabilities(held_for_debuggers) : -1;
 }
 
-/* Tools pin their threads for speed, and some give up if refused, so the error is 0. */
 static uint32_t unreported(const struct plan *plan, enum call_kind kind) {
+    if (CALLS_NEW_USERS & 1U << kind)
+        return SECCOMP_RET_ERRNO | EPERM;
+    if (kind == CALL_PARENT)
+        return SECCOMP_RET_ERRNO | PARENT_UNHEARD;
+    /* Tools pin their threads for speed, and some give up if refused, so the error is 0. */
     return kind == CALL_SET_AFFINITY && plan->limits.pinned ? SECCOMP_RET_ERRNO : SECCOMP_RET_ALLOW;
 }
 
-static long load_filter(const struct plan *plan, unsigned reported, unsigned flags) {
-    struct sock_fprog program = filter_usual;
+static struct sock_fprog choose_filter(const struct plan *plan) {
+    bool writes_as_root = false;
+    bool past_the_gate = false;
     VEC_EACH (entry, &plan->view.entries)
-        if (entry->idmapped && entry->kind == ENTRY_WRITE)
-            program = filter_without_setuid;
+        if (entry->idmapped && entry->kind == ENTRY_WRITE) {
+            writes_as_root = true;
+            past_the_gate = past_the_gate || !entry->gated;
+        }
+    if (!plan->nests)
+        return writes_as_root ? filter_without_setuid : filter_usual;
+    return past_the_gate    ? filter_nesting_without_setuid
+           : writes_as_root ? filter_nesting_gated
+                            : filter_nesting;
+}
+
+static long load_filter(const struct plan *plan, unsigned reported, unsigned flags) {
+    struct sock_fprog program = choose_filter(plan);
     program.filter = keep_copy(program.filter, program.len * sizeof(*program.filter));
     for (struct sock_filter *at = program.filter; at < program.filter + program.len; at++)
         if (at->code == (BPF_RET | BPF_K) &&
@@ -99,12 +116,15 @@ static int install_filter(const struct plan *plan, int *listener) {
                 "berm needs a kernel built with CONFIG_SECCOMP_FILTER");
 }
 
-static bool kept_a_power(void) {
-    bool makes_namespaces = unshare(CLONE_NEWUSER) == 0 || errno != EPERM;
+/* Not by unshare, which would wait for a supervisor that does not listen yet. Without the filter,
+ * both calls fail for their arguments. */
+static bool kept_a_power(const struct plan *plan) {
+    bool is_unfiltered = plan->nests ? syscall(SYS_clone3, NULL, 0) == 0 || errno != ENOSYS
+                                     : setns(-1, 0) == 0 || errno != EPERM;
     bool has_capabilities =
         sethostname("berm", 4) == 0 || prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 0;
     bool writes_root = mkdir("/probe", 0) == 0;
-    return makes_namespaces || has_capabilities || writes_root;
+    return is_unfiltered || has_capabilities || writes_root;
 }
 
 int lockdown(const struct plan *plan, int landlock, int *listener) {
@@ -112,7 +132,7 @@ int lockdown(const struct plan *plan, int landlock, int *listener) {
         return fail("cannot drop capabilities: %m");
     if (landlock_enforce(landlock) < 0 || install_filter(plan, listener) < 0)
         return -1;
-    if (kept_a_power())
+    if (kept_a_power(plan))
         return fail("the sandbox failed its own check, so nothing was run\n"
                     "please report this, with the output of: uname -a");
     return 0;

@@ -72,6 +72,12 @@ int limits_prepare(struct limiter *limiter, const struct plan *plan, const struc
         (error = cgroups_add_memory(&limiter->groups, &limits->memory_home, live->id)) < 0)
         notice("cannot set up a cgroup below %s (%s), so berm watches the command's memory itself",
                shown(limits->memory_home.path), strerror(-error));
+    if (limits->fence_home.path &&
+        (error = cgroups_add_fence(&limiter->groups, &limits->fence_home, live->id)) < 0)
+        return fail_errno(error,
+                          "--allow-nested: cannot give the command a cgroup of its own below %s "
+                          "(%m)\nstart berm with: " CGROUP_ADVICE,
+                          shown(limits->fence_home.path));
     return 0;
 }
 

@@ -234,6 +234,10 @@ void renames_hear(struct renames *renames, const struct notified *call) {
         renames->job.lock = -1;
         renames->results = (struct watch){-1, on_result, 0};
     }
+    if (renames->plan->nests && !renames->first) { /* an inner sandbox has a root of its own */
+        close_fd(&renames->root);
+        renames->root = exec_call_root(call);
+    }
     struct target target;
     if (renames->first && !examine(renames, call, &target))
         return;

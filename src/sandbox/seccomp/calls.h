@@ -86,8 +86,15 @@ static const char *const reported_calls[] = {
     [CALL_RENAMEAT] = "renameat",  [CALL_RENAMEAT2] = "renameat2",
     [CALL_EXECVE] = "execve",      [CALL_EXECVEAT] = "execveat",
     [CALL_ALLOCATE] = "fallocate", [CALL_SET_AFFINITY] = "sched_setaffinity",
-    [CALL_SENDTO] = "sendto",
+    [CALL_SENDTO] = "sendto",      [CALL_CLONE] = "clone",
+    [CALL_UNSHARE] = "unshare",    [CALL_PARENT] = "prctl",
 };
+
+/* Only with --allow-nested. They need capabilities, which the command has in no namespace but those
+ * that it makes itself. */
+static const char nesting_calls[] =
+    "mount umount umount2 pivot_root chroot setns open_tree move_mount fsopen fsconfig fsmount "
+    "fspick mount_setattr statmount listmount setdomainname";
 
 /* Every other family is refused: some, such as AF_VSOCK, ignore the network namespace. */
 static const char calls_with_family[] = "socket socketpair";
@@ -107,13 +114,23 @@ struct refusal {
 };
 
 static const struct refusal refusals[] = {
-    {"clone unshare", EPERM, {{0, CLONE_NEWUSER, false}}},
-    /* "Not permitted" reads better than "not implemented" for these. */
-    {"mount umount2 pivot_root chroot setns", EPERM, {{0}}},
     /* Typing into a terminal, and loading line disciplines. */
     {"ioctl", EPERM, {{1, TIOCSTI, true}}},
     {"ioctl", EPERM, {{1, TIOCLINUX, true}}},
     {"ioctl", EPERM, {{1, TIOCSETD, true}}},
+    {0},
+};
+
+/* "Not permitted" reads better than "not implemented" for these. */
+static const struct refusal mount_refusals[] = {
+    {"mount umount2 pivot_root chroot setns", EPERM, {{0}}},
+    {0},
+};
+
+/* In a user namespace of its own the command can give its files capabilities, and an idmapped mount
+ * would store those as the real root's. An attribute's name is in memory, so all are refused. */
+static const struct refusal capability_refusals[] = {
+    {"setxattr lsetxattr fsetxattr", EOPNOTSUPP, {{0}}},
     {0},
 };
 
@@ -128,6 +145,10 @@ static const struct refusal setuid_refusals[] = {
     {"fchmodat fchmodat2 mknodat", EPERM, {{2, SETS_ID, false}}},
     {"open", EPERM, {{1, CREATES, false}, {2, SETS_ID, false}}},
     {"openat", EPERM, {{2, CREATES, false}, {3, SETS_ID, false}}},
-    {"openat2", ENOSYS, {{0}}}, /* its mode is in memory */
+    {0},
+};
+
+static const struct refusal unreadable_mode_refusals[] = {
+    {"openat2", ENOSYS, {{0}}},
     {0},
 };

@@ -31,6 +31,23 @@ static const struct {
     uint32_t first, end;
 } call_numbers[] = {{0, 1024}, {0x0f0000, 0x0f0010} /* arm's private calls */};
 
+/* Each run loads one program, so a variant costs the others nothing. */
+static const struct variant {
+    const char *name;
+    bool nests;
+    const struct refusal *refusals[4];
+} variants[] = {
+    {"filter_usual", false, {refusals, mount_refusals}},
+    {"filter_without_setuid",
+     false,
+     {refusals, mount_refusals, setuid_refusals, unreadable_mode_refusals}},
+    {"filter_nesting", true, {refusals}},
+    {"filter_nesting_gated", true, {refusals, setuid_refusals, capability_refusals}},
+    {"filter_nesting_without_setuid",
+     true,
+     {refusals, setuid_refusals, capability_refusals, unreadable_mode_refusals}},
+};
+
 /* The program is written from its end, so that every jump's target is known. A label counts
  * instructions from the end. */
 typedef unsigned label;
@@ -125,19 +142,37 @@ static label check_address_size(label reported) {
     return load_argument(5);
 }
 
-static label judge(const char *call, const struct refusal *more) {
+static label check_first_argument(uint16_t test, uint32_t value, label reported) {
+    branch(test, value, reported, verdict(SECCOMP_RET_ALLOW));
+    return load_argument(0);
+}
+
+static label report(unsigned kind, const struct variant *variant) {
+    bool makes_users = CALLS_NEW_USERS & 1U << kind;
+    if (makes_users && variant->nests)
+        return verdict(SECCOMP_RET_ALLOW);
+    label reported = verdict(SECCOMP_RET_USER_NOTIF | kind);
+    return makes_users           ? check_first_argument(BPF_JSET, CLONE_NEWUSER, reported)
+           : kind == CALL_PARENT ? check_first_argument(BPF_JEQ, PRCTL_BERM, reported)
+           : kind == CALL_SENDTO ? check_address_size(reported)
+                                 : reported;
+}
+
+static label judge(const char *call, const struct variant *variant) {
     label target = verdict(SECCOMP_RET_ERRNO | ENOSYS);
+    if (variant->nests && is_listed(nesting_calls, call))
+        target = verdict(SECCOMP_RET_ALLOW);
     for (size_t i = 0; i < COUNT(allowed_calls); i++)
         if (is_listed(allowed_calls[i], call))
             target = verdict(SECCOMP_RET_ALLOW);
     for (unsigned kind = 1; kind < COUNT(reported_calls); kind++)
         if (strcmp(reported_calls[kind], call) == 0)
-            target = verdict(SECCOMP_RET_USER_NOTIF | kind);
-    if (strcmp(call, reported_calls[CALL_SENDTO]) == 0)
-        target = check_address_size(target);
+            target = report(kind, variant);
     if (is_listed(calls_with_family, call))
         target = check_family(target);
-    return refuse_where_listed(more, call, refuse_where_listed(refusals, call, target));
+    for (size_t i = 0; i < COUNT(variant->refusals); i++)
+        target = refuse_where_listed(variant->refusals[i], call, target);
+    return target;
 }
 
 static label search(const struct run *runs, size_t count) {
@@ -148,14 +183,14 @@ static label search(const struct run *runs, size_t count) {
     return branch(BPF_JGE, runs[half].first, above, search(runs, half));
 }
 
-static label judge_abi(uint32_t abi, const struct refusal *more) {
+static label judge_abi(uint32_t abi, const struct variant *variant) {
     static struct run runs[BPF_MAXINSNS];
     size_t count = 0;
     for (size_t i = 0; i < COUNT(call_numbers); i++) {
         for (uint32_t number = call_numbers[i].first; number < call_numbers[i].end; number++) {
             char *call = seccomp_syscall_resolve_num_arch(abi, (int)number);
             bool known = call && number + 1 < call_numbers[i].end; /* ends on a refusal */
-            label target = known ? judge(call, more) : verdict(SECCOMP_RET_ERRNO | ENOSYS);
+            label target = known ? judge(call, variant) : verdict(SECCOMP_RET_ERRNO | ENOSYS);
             free(call);
             if (count == 0 || runs[count - 1].target != target)
                 runs[count++] = (struct run){number, target};
@@ -167,12 +202,12 @@ static label judge_abi(uint32_t abi, const struct refusal *more) {
     return load(offsetof(struct seccomp_data, nr));
 }
 
-static void write_program(FILE *out, const struct target *target, const char *name,
-                          const struct refusal *more) {
+static void write_program(FILE *out, const struct target *target, const struct variant *variant) {
+    const char *name = variant->name;
     size = 0;
     label next = verdict(SECCOMP_RET_ERRNO | ENOSYS);
     for (size_t i = COUNT(target->abis); i-- > 0;)
-        next = branch(BPF_JEQ, target->abis[i], judge_abi(target->abis[i], more), next);
+        next = branch(BPF_JEQ, target->abis[i], judge_abi(target->abis[i], variant), next);
     load(offsetof(struct seccomp_data, arch));
 
     fprintf(out, "static const struct sock_filter %s_code[] = {\n", name);
@@ -207,8 +242,8 @@ int main(int argc, char **argv) {
     if (!out)
         die("cannot open the output file");
     fprintf(out, "#include \"sandbox/seccomp/programs.h\"\n");
-    write_program(out, target, "filter_usual", NULL);
-    write_program(out, target, "filter_without_setuid", setuid_refusals);
+    for (size_t i = 0; i < COUNT(variants); i++)
+        write_program(out, target, &variants[i]);
     write_reported_numbers(out, target);
     if (fclose(out) != 0)
         die("cannot write the output file");

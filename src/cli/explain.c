@@ -132,6 +132,7 @@ static void explain_overview(const struct plan *plan) {
         line("%s", *text);
     line("Walls      namespaces, no capabilities, seccomp, %s",
          plan->landlock ? str_fmt("Landlock (ABI %d)", plan->landlock)
+         : plan->nests  ? "but no Landlock (--allow-nested drops it)"
                         : "but no Landlock (it needs Linux 5.19 and lsm=landlock)");
     if (policy->files.count == 0)
         line("Policy     the defaults; to start a berm.yaml: berm init");

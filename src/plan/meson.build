@@ -11,6 +11,7 @@ sources += files(
   'layers.c',
   'limits.c',
   'methods.c',
+  'nesting.c',
   'network.c',
   'owners.c',
   'past_grants.c',

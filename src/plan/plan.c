@@ -7,6 +7,7 @@
 
 #include "base/diag.h"
 #include "base/notified.h"
+#include "plan/nesting.h"
 #include "plan/owners.h"
 #include "plan/steps.h"
 #include "policy/workspace.h"
@@ -48,8 +49,9 @@ static int take_steps(const struct places *places, const struct policy *policy,
         .workspace = policy->workspace,
         .project = project_around(places, policy->workspace),
         .live = policy_is_on(policy, KEY_LIVE),
-        .landlock = landlock_abi(),
-        .reported = CALLS_CONNECT,
+        .nests = policy_is_on(policy, KEY_ALLOW_NESTED),
+        .landlock = policy_is_on(policy, KEY_ALLOW_NESTED) ? 0 : landlock_abi(),
+        .reported = CALLS_CONNECT | CALLS_NEW_USERS,
     };
     if (str_eq(policy_value(policy, KEY_AUDIT), "full"))
         plan->reported |= CALLS_EXEC | CALLS_SENDTO;
@@ -92,7 +94,7 @@ static int take_steps(const struct places *places, const struct policy *policy,
     if (!policy_is_on(policy, KEY_NOTIFY))
         plan->reported = 0;
     view_finish(&plan->view);
-    return 0;
+    return plan_nesting(plan);
 }
 
 int plan_make(const struct places *places, const struct policy *policy, enum plan_purpose purpose,

@@ -33,6 +33,7 @@ struct plan {
     const char *git_dir;    /* the workspace's, which holds its index; or NULL */
     const char *common_dir; /* the one that holds its objects and refs; or NULL */
     bool live;              /* writes reach the workspace at once */
+    bool nests;             /* --allow-nested */
     bool in_loop;           /* `berm loop` reports on the session itself */
     const char *cwd;
     const char *home; /* inside; free of links */

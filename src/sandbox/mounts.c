@@ -195,13 +195,24 @@ static int add_link(const struct builder *builder, const struct view_entry *entr
                       : negative_errno(symlinkat(entry->content, parent, path_name(entry->path)));
 }
 
+/* The kernel lets an inner sandbox mount a /proc of its own only if a whole one is there already.
+ */
+static int keep_uncovered(const struct builder *builder, int proc) {
+    AUTO_CLOSE int copy = mount_clone(proc, "", 0);
+    if (copy < 0 || mkdirat(builder->stage, "root" COVERS "/proc", 0) < 0)
+        return copy < 0 ? copy : -errno;
+    return mount_attach(copy, builder->root, "." COVERS "/proc");
+}
+
 static int add_processes(struct builder *builder, const struct view_entry *entry) {
     AUTO_CLOSE int proc = mount_new("proc", &(struct mount_option){0}, SAFE | MOUNT_ATTR_NOEXEC);
     int error = attach_writable(builder, entry, proc);
     if (error < 0)
         return error;
     /* A second wall behind the filter: in a user namespace of its own, the command could mount. */
-    (void)write_text(proc, "sys/user/max_user_namespaces", "0");
+    (void)write_text(proc, "sys/user/max_user_namespaces", builder->plan->nests ? "1024" : "0");
+    if (builder->plan->nests && (error = keep_uncovered(builder, proc)) < 0)
+        return error;
     AUTO_CLOSE int sysctls = mount_clone(proc, "sys", 0);
     if ((error = sysctls) < 0 || (error = mount_seal(sysctls)) < 0 ||
         (error = mount_attach(sysctls, proc, "sys")) < 0)

@@ -4,6 +4,7 @@ sources += files(
   'audit.c',
   'datagrams.c',
   'door.c',
+  'inner.c',
   'limits.c',
   'scrub.c',
   'selftest.c',

@@ -13,6 +13,7 @@
 #include "supervisor/caches.h"
 #include "supervisor/datagrams.h"
 #include "supervisor/door.h"
+#include "supervisor/inner.h"
 #include "supervisor/limits.h"
 #include "supervisor/presets.h"
 #include "supervisor/renames.h"
@@ -35,6 +36,7 @@ struct run {
     struct listener listener;
     struct renames renames;
     struct door door;
+    struct inner inner;
     const struct net_policy *net_policy;
     struct net *net;
     struct limiter limiter;
@@ -99,6 +101,8 @@ static void hear(struct listener *listener, const struct notified *call) {
         renames_hear(&run->renames, call);
     else if (call->kind == CALL_ALLOCATE)
         limits_hear(&run->limiter, call);
+    else if (CALLS_NEW_USERS & 1U << call->kind)
+        inner_refuse_namespace(&run->inner, call);
     else
         notified_go_on(call);
     tidy_once(run);
@@ -175,6 +179,7 @@ static int run_command(struct run *run) {
                  shown(run->covers.lost));
     net_drain(run->net);
     net_report(run->net);
+    inner_report(&run->inner);
     if (run->attendant.outcome.status != 0)
         owners_explain_failure(run->plan);
     return result;

@@ -8,6 +8,7 @@
 #include "landing/rights.h"
 #include "landing/session.h"
 #include "landing/settle.h"
+#include "plan/nesting.h"
 #include "policy/mode.h"
 
 static struct change_set describe(const struct plan *plan, const char *command) {
@@ -131,6 +132,8 @@ static int conclude(struct transaction *transaction, const struct plan *plan, co
         return 0;
     }
     claim_own_files();
+    if (!in_session && !why_all)
+        why_all = nesting_reason_to_hold(plan, path_parent(set->folder));
     note_index(transaction);
     if (!in_session && take_out_of_run(set, plan->places) < 0)
         return -1;

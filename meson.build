@@ -67,9 +67,15 @@ core = declare_dependency(
   include_directories: headers,
   dependencies: libraries)
 
+static_link = ['-static-pie', '-Wl,--gc-sections,-z,relro,-z,now']
+# Fewer pages to read at each start. A C library that lacks the name cannot apply them.
+if cc.has_header_symbol('elf.h', 'DT_RELR')
+  static_link += cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs')
+endif
+
 executable('berm', 'src/cli/main.c',
   dependencies: core,
-  link_args: static ? ['-static-pie', '-Wl,--gc-sections,-z,relro,-z,now'] : [],
+  link_args: static ? static_link : [],
   install: true)
 
 if get_option('unit_tests')

@@ -5,7 +5,7 @@
 
 #include "base/str.h"
 
-bool account_find(uid_t uid, struct account *account) {
+static bool read_account(uid_t uid, struct account *account) {
     FILE *file = fopen("/etc/passwd", "re");
     if (!file)
         return false;
@@ -18,4 +18,17 @@ bool account_find(uid_t uid, struct account *account) {
                                     str_dup(row->pw_shell), row->pw_gid};
     fclose(file);
     return row != NULL;
+}
+
+/* A run asks about its user several times. */
+bool account_find(uid_t uid, struct account *account) {
+    static struct account last;
+    static uid_t last_uid;
+    if (!last.name || last_uid != uid) {
+        if (!read_account(uid, &last))
+            return false;
+        last_uid = uid;
+    }
+    *account = last;
+    return true;
 }

@@ -8,8 +8,9 @@ static bool is_mount(const struct view_entry *entry) {
 }
 
 void view_add(struct view *view, struct view_entry entry) {
+    entry.length = strlen(entry.path);
     VEC_EACH (earlier, &view->entries) {
-        if (!str_eq(earlier->path, entry.path))
+        if (earlier->length != entry.length || !str_eq(earlier->path, entry.path))
             continue;
         bool wins = is_mount(&entry) != is_mount(earlier) ? is_mount(&entry)
                     : entry.origin != earlier->origin
@@ -53,10 +54,16 @@ void view_pin(struct view *view, const char *path) {
 
 const struct view_entry *view_at(const struct view *view, const char *path) {
     const struct view_entry *deepest = NULL;
-    VEC_EACH (entry, &view->entries)
-        if (is_mount(entry) && path_within(path, entry->path) &&
-            (!deepest || strlen(entry->path) > strlen(deepest->path)))
+    size_t length = strlen(path);
+    VEC_EACH (entry, &view->entries) {
+        /* Planning asks this hundreds of times, and the length alone rules out most entries. */
+        size_t end = entry->length;
+        if (end > length || (end > 1 && end < length && path[end] != '/'))
+            continue;
+        if (is_mount(entry) && (!deepest || end > deepest->length) &&
+            memcmp(path, entry->path, end) == 0)
             deepest = entry;
+    }
     return deepest;
 }
 

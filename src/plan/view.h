@@ -39,6 +39,7 @@ struct view_entry {
     enum entry_origin origin;
     const char *path; /* no link among its parents */
     const char *why;  /* safe to print */
+    size_t length;    /* of the path; set by view_add */
 
     /* ENTRY_READ, ENTRY_WRITE */
     const char *from;   /* the host's path, if that is another */

@@ -152,7 +152,7 @@ static _Noreturn void lead_entered_job(int control, const struct job *main_job, 
     struct job job = {main_job->plan, main_job->run_id, channel, true, .terminal = -1};
     int status = 0;
     if (setsid() >= 0 && serve(&job, -1, &status))
-        job_report_exit(&job, status);
+        (void)job_report_exit(&job, status);
     else if (job.pid > 0)
         kill(-job.pid, SIGKILL);
     _exit(0);
@@ -180,7 +180,9 @@ _Noreturn void init_main(struct init_start *start) {
     }
     struct job job = {start->plan, start->run->id, start->job, .terminal = -1};
     int status = 0;
-    if (serve(&job, start->control, &status))
-        job_report_exit(&job, status);
+    /* Whoever leaves the mount namespace last takes it down. That is to be init, so that the
+     * supervisor can tidy up meanwhile: so it waits to be killed. */
+    if (serve(&job, start->control, &status) && job_report_exit(&job, status))
+        (void)poll(&(struct pollfd){start->control, 0, 0}, 1, -1);
     _exit(0);
 }

@@ -200,6 +200,10 @@ bool job_reap(struct job *job, int *status) {
     return false;
 }
 
-void job_report_exit(const struct job *job, int status) {
-    report(job, JOB_EXITED, status, -1);
+bool job_report_exit(const struct job *job, int status) {
+    struct job_message message = {.type = JOB_EXITED, .value = status};
+    /* Every process inside descends from init, and an orphan becomes its child. */
+    message.deserted = getpid() == 1 && waitpid(-1, NULL, WNOHANG | __WALL) < 0 &&
+                       errno == ECHILD && getrusage(RUSAGE_CHILDREN, &message.used) == 0;
+    return channel_send(job->channel, &message, sizeof(message), NULL) == 0 && message.deserted;
 }

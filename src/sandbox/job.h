@@ -20,4 +20,5 @@ bool job_serve(struct job *job);
 /* Reaps every child that has ended, and reports stops. Returns true, with the wait status, once
  * the command has ended. */
 bool job_reap(struct job *job, int *status);
-void job_report_exit(const struct job *job, int status);
+/* True if it could also report that no process is left but init. */
+bool job_report_exit(const struct job *job, int status);

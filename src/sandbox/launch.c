@@ -123,15 +123,15 @@ int sandbox_enter(const struct sandbox *sandbox, int channel) {
 
 void sandbox_kill(struct sandbox *sandbox) {
     close_fd(&sandbox->mounts);
+    close_fd(&sandbox->ipc);
     if (sandbox->init > 0)
         kill(sandbox->init, SIGKILL);
 }
 
 void sandbox_end(struct sandbox *sandbox) {
-    close_fd(&sandbox->mounts);
-    close_fd(&sandbox->ipc);
+    sandbox_kill(sandbox);
     /* PID 1 is reaped only after every other process of its namespace. */
-    if (sandbox->init > 0 && kill(sandbox->init, SIGKILL) == 0)
+    if (sandbox->init > 0)
         (void)TEMP_FAILURE_RETRY(wait4(sandbox->init, NULL, 0, &sandbox->used));
     sandbox->init = 0;
     close_fd(&sandbox->control);

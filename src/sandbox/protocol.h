@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <termios.h>
 
 enum control_type {
@@ -47,4 +48,7 @@ struct job_message {
     struct termios modes;
     struct winsize size;
     sigset_t blocked, ignored;
+    /* JOB_EXITED */
+    bool deserted;      /* only init is left in the sandbox */
+    struct rusage used; /* by all that init has reaped */
 };

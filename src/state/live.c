@@ -144,19 +144,22 @@ static int strip_to_skeleton(const struct live_run *run, const char *folder, lon
     return result;
 }
 
-void live_run_end(struct live_run *run) {
-    if (run->dir < 0)
+void live_run_empty(struct live_run *run) {
+    /* A change set that is still here is left for the next sweep. */
+    if (run->dir < 0 || run->emptied || faccessat(run->dir, RUN_LAYERS "/info", F_OK, 0) == 0)
         return;
-    if (faccessat(run->dir, RUN_LAYERS "/info", F_OK, 0) == 0) { /* left for the next sweep */
-        close_fd(&run->dir);
-        return;
-    }
     int error = strip_to_skeleton(run, "", inode_flags(run->dir));
-    if (error == 0)
-        (void)rename_if_free(run->path, spare_path(run));
+    run->emptied = true;
+    run->reusable = error == 0;
     if (error < 0)
         say("cannot remove the run's private files in %s: %s\nthe next run will try again",
             shown(run->path), strerror(-error));
+}
+
+void live_run_end(struct live_run *run) {
+    live_run_empty(run);
+    if (run->dir >= 0 && run->reusable)
+        (void)rename_if_free(run->path, spare_path(run));
     close_fd(&run->dir);
 }
 

@@ -23,11 +23,14 @@ struct live_run {
     uid_t owner;
     /* If set, is shown each `name` in `dir` that live_run_end removes, with its relative path. */
     void (*left)(int dir, const char *name, const char *path);
+    bool emptied, reusable;
 };
 
 /* Making and removing folders is a large part of a short run, so an ended run leaves its emptied
  * skeleton, and the next run takes that over if it needs the same one. Calls fail(). */
 int live_run_create(const struct places *places, struct live_run *run);
+/* The part of live_run_end that may come while the run's mounts still exist. */
+void live_run_empty(struct live_run *run);
 void live_run_end(struct live_run *run);
 bool live_run_has_changes(const struct places *places, const char *id);
 /* Moves the run's change set out. Returns a negative errno. */

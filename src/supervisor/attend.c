@@ -168,6 +168,8 @@ static void channel_ready(struct watch *watch, uint32_t events) {
         command_stopped(attendant, message.value);
     } else if (message.type == JOB_EXITED) {
         attendant->ended = true;
+        attendant->deserted = message.deserted;
+        attendant->used = message.used;
         attendant->outcome.status = message.value;
         attendant->outcome.from_keyboard =
             WIFSIGNALED(message.value)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/str.h"
 #include "stdio/streams.h"
@@ -27,6 +28,8 @@ struct attendant {
     sigset_t received;
     bool stop_expected, ended, failed, abandoned;
     struct outcome outcome;
+    bool deserted;      /* the command left no process behind */
+    struct rusage used; /* by all of them, if so */
 };
 
 /* Blocks the signals that will be passed on. Comes before anything that needs cleaning up. */

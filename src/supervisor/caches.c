@@ -64,6 +64,13 @@ static bool was_written(const struct live_run *run, const char *path) {
     return dir ? dir_next(dir) != NULL : path && errno == EACCES;
 }
 
+bool caches_were_written(const struct plan *plan, const struct live_run *run) {
+    VEC_EACH (cache, &plan->caches.list)
+        if (run->dir >= 0 && was_written(run, written_at(plan, cache)))
+            return true;
+    return false;
+}
+
 /* One cache's path may lead through what the command wrote to another. */
 static int open_or_make(const struct live_run *run, const char *path) {
     AUTO_CLOSE int parent = str_eq(path, "/") ? fcntl(run->dir, F_DUPFD_CLOEXEC, 0)

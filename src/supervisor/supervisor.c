@@ -42,7 +42,7 @@ struct run {
     struct limiter limiter;
     struct attendant attendant;
     struct transaction transaction;
-    bool tidied;
+    const char *listed;    /* the command, as `berm runs` shows it */
     struct warden *warden; /* with --live */
 };
 
@@ -67,8 +67,7 @@ static const char *command_for_listing(const struct run *run) {
 }
 
 static int open_door(struct run *run) {
-    struct live_info info = {run->live.id, run->plan->workspace, command_for_listing(run),
-                             time(NULL)};
+    struct live_info info = {run->live.id, run->plan->workspace, run->listed, time(NULL)};
     run->door = (struct door){
         {live_run_publish(&run->live, &info), door_ready, 0}, run->plan, &run->sandbox};
     int error = run->door.listener.fd;
@@ -78,13 +77,6 @@ static int open_door(struct run *run) {
                           "set XDG_STATE_HOME to a folder on a local disk with free space",
                           shown(run->live.path));
     return 0;
-}
-
-/* For a moment when the supervisor has nothing else to do. */
-static void tidy_once(struct run *run) {
-    if (!run->tidied)
-        spent_remove(&run->live);
-    run->tidied = true;
 }
 
 static void hear(struct listener *listener, const struct notified *call) {
@@ -105,7 +97,6 @@ static void hear(struct listener *listener, const struct notified *call) {
         inner_refuse_namespace(&run->inner, call);
     else
         notified_go_on(call);
-    tidy_once(run);
 }
 
 static int prepare(struct run *run) {
@@ -130,7 +121,7 @@ static int prepare(struct run *run) {
                                           run->mask}) < 0)
         return -1;
     if (transaction_begin(&run->transaction, &run->live) < 0 ||
-        warden_begin(run->warden, &run->live, command_for_listing(run)) < 0)
+        warden_begin(run->warden, &run->live, run->listed) < 0)
         return -1;
     VEC_EACH (text, &plan->notices)
         notice("%s", *text);
@@ -139,6 +130,7 @@ static int prepare(struct run *run) {
     covers_watch(&run->covers, &run->sandbox, &run->loop);
     live_runs_sweep(plan->places);
     limits_survey(&run->limiter, plan, &run->live);
+    spent_remove(&run->live);
     if (sandbox_await(&run->sandbox) < 0 ||
         warden_watch(run->warden, &run->sandbox, &run->loop) < 0 ||
         limits_start(&run->limiter, &run->sandbox, &run->loop) < 0)
@@ -162,9 +154,12 @@ static int run_command(struct run *run) {
                                              run->mask, identity->uid, identity->gid});
     audit_command_ended(&run->attendant);
     loop_drop(&run->loop, &run->door.listener);
-    sandbox_kill(&run->sandbox);
-    tidy_once(run);
-    sandbox_end(&run->sandbox);
+    if (run->attendant.deserted && !run->warden) {
+        run->sandbox.used = run->attendant.used;
+        sandbox_kill(&run->sandbox);
+    } else {
+        sandbox_end(&run->sandbox);
+    }
     result = warden_stand_down(run->warden) ?: result;
     renames_end(&run->renames);
     covers_close(&run->covers);
@@ -185,6 +180,33 @@ static int run_command(struct run *run) {
     return result;
 }
 
+static void see_off(struct run *run) {
+    sandbox_end(&run->sandbox);
+    limits_free(&run->limiter);
+}
+
+static int conclude(struct run *run, struct plan *plan, int result) {
+    const struct outcome *outcome = &run->attendant.outcome;
+    if (!run->attendant.deserted)
+        see_off(run);
+    net_free(run->net);
+    listener_close(&run->listener);
+    /* With nothing to land or keep, tidying up need not wait for init to take the mounts down. */
+    bool keeps_caches = !outcome->stopped && caches_were_written(plan, &run->live);
+    if (transaction_has_work(&run->transaction, plan) || keeps_caches)
+        see_off(run);
+    spent_set_aside(plan, &run->live);
+    const char *why_all = reason_to_hold(plan, outcome, result < 0);
+    if (transaction_end(&run->transaction, plan, &run->live, why_all) < 0 ||
+        warden_end(run->warden, why_all) < 0)
+        result = -1;
+    caches_end(plan, &run->live, keeps_caches);
+    live_run_empty(&run->live);
+    see_off(run);
+    live_run_end(&run->live);
+    return result;
+}
+
 int supervise(struct plan *plan, char *const *argv, struct outcome *outcome) {
     struct run run = {
         .plan = plan,
@@ -198,22 +220,13 @@ int supervise(struct plan *plan, char *const *argv, struct outcome *outcome) {
     if (selftest_if_due(plan) < 0)
         return -1;
     run.net_policy = presets_expand(plan);
-    if (transaction_prepare(&run.transaction, plan, command_for_listing(&run)) < 0 ||
+    run.listed = command_for_listing(&run);
+    if (transaction_prepare(&run.transaction, plan, run.listed) < 0 ||
         warden_plan(plan, &run.warden) < 0)
         return -1;
     attend_block_signals(&run.attendant);
     int result = prepare(&run) < 0 ? -1 : run_command(&run);
-    sandbox_end(&run.sandbox);
-    limits_free(&run.limiter);
-    net_free(run.net);
-    listener_close(&run.listener);
-    spent_set_aside(plan, &run.live);
-    const char *why_all = reason_to_hold(plan, &run.attendant.outcome, result < 0);
-    if (transaction_end(&run.transaction, plan, &run.live, why_all) < 0 ||
-        warden_end(run.warden, why_all) < 0)
-        result = -1;
-    caches_end(plan, &run.live, !run.attendant.outcome.stopped);
-    live_run_end(&run.live);
+    result = conclude(&run, plan, result);
     result = audit_end(result, &run.attendant.outcome);
     loop_close(&run.loop);
     *outcome = run.attendant.outcome;

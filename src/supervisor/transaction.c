@@ -100,6 +100,12 @@ static bool is_untouched(const struct change_set *set, const struct plan *plan) 
            nanoseconds(top.st_mtim) == nanoseconds(was->st_mtim);
 }
 
+bool transaction_has_work(struct transaction *transaction, const struct plan *plan) {
+    transaction->untouched = transaction->writes == WRITES_OWN_SET && transaction->set.folder &&
+                             is_untouched(&transaction->set, plan);
+    return !transaction->untouched;
+}
+
 static void note_index(struct transaction *transaction) {
     struct change_set *set = &transaction->set;
     const struct set_root *root = transaction->index < 0 ? NULL : set_root_of(set, set->index_path);
@@ -127,7 +133,7 @@ static int take_out_of_run(struct change_set *set, const struct places *places) 
 static int conclude(struct transaction *transaction, const struct plan *plan, const char *why_all) {
     struct change_set *set = &transaction->set;
     bool in_session = transaction->writes == WRITES_SESSION;
-    if (!in_session && is_untouched(set, plan)) {
+    if (transaction->untouched) {
         (void)unlink(path_join(set->folder, "info"));
         return 0;
     }

@@ -16,6 +16,7 @@ struct transaction {
     struct change_set set;   /* the run's, or the session's */
     struct change_set below; /* a session that is only read */
     int index;               /* git's, as it was at the start */
+    bool untouched;          /* set by transaction_has_work */
 };
 
 /* All of these call fail(). */
@@ -24,7 +25,10 @@ struct transaction {
 int transaction_prepare(struct transaction *transaction, struct plan *plan, const char *command);
 /* Before the command starts. From here on, its changes outlive berm. */
 int transaction_begin(struct transaction *transaction, const struct live_run *run);
-/* Once the sandbox is gone. `why_all` says why nothing may land, or is NULL. */
+/* Once no command runs. False if the run's own layer is empty, so that nothing will be read. */
+bool transaction_has_work(struct transaction *transaction, const struct plan *plan);
+/* After that and, if it has work, once the sandbox is gone. `why_all` says why nothing may land, or
+ * is NULL. */
 int transaction_end(struct transaction *transaction, const struct plan *plan,
                     const struct live_run *run, const char *why_all);
 

@@ -38,7 +38,7 @@ format:
 bench: all
 	@scripts/install-packages bench
 	@scripts/fetch-node-tools
-	@scripts/fetch-node-tools bench/peers || echo 'Going on without srt.' >&2
+	@scripts/fetch-node-tools tests/fixtures/sandboxes || echo 'Going on without srt and Codex.' >&2
 	@scripts/bench
 
 clean:

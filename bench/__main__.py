@@ -7,11 +7,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import audit, idle, memory, network, scan, startup, transaction, verify
+from . import audit, idle, memory, network, peers, scan, startup, transaction, verify
 from .table import Table
 
 # A benchmark takes the number of rounds to run. To add one, write a module and list it here.
 BENCHMARKS: dict[str, Callable[[int], Table]] = {
+    "peers": peers.side_by_side,
     "startup": startup.by_setting,
     "scale": startup.by_workspace_size,
     "memory": memory.resident,
@@ -29,6 +30,7 @@ BENCHMARKS: dict[str, Callable[[int], Table]] = {
     "many": transaction.many_changes,
 }
 ONLY_BY_NAME = {"many"}  # these take minutes
+ONLY_AS_ROOT = {"peers"}
 
 
 def main() -> None:
@@ -46,7 +48,8 @@ def main() -> None:
     peer = subprocess.check_output(["bwrap", "--version"], text=True).strip()
     print(f"\n## As uid {os.getuid()}: Linux {platform.release()}, {os.cpu_count()} cores, {peer}")
     for name in arguments.names or [name for name in BENCHMARKS if name not in ONLY_BY_NAME]:
-        print(f"\n{BENCHMARKS[name](arguments.rounds)}", flush=True)
+        possible = name not in ONLY_AS_ROOT or os.getuid() == 0
+        print(f"\n{BENCHMARKS[name](arguments.rounds) if possible else f'{name}: needs root'}", flush=True)
 
 
 if __name__ == "__main__":

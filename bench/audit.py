@@ -43,12 +43,17 @@ def compare(label: str, script: str, rounds: int) -> list[str]:
     return [label, f"{median(row[0] for row in times):.0f}", *(f"{ratio:.2f}x" for ratio in ratios)]
 
 
+def write_c_project(workspace: Path) -> None:
+    (workspace / "Makefile").write_text(MAKEFILE)
+    (workspace / ".gitignore").write_text("*.o\napp\n")
+    for number in range(SOURCES):
+        (workspace / f"part{number}.c").write_text(SOURCE.format(number))
+
+
 def programs(rounds: int) -> Table:
     pairs = max(1, rounds // 60)
     with settings.git_project(["README.md"]) as workspace:
-        (workspace / "Makefile").write_text(MAKEFILE)
-        for number in range(SOURCES):
-            (workspace / f"part{number}.c").write_text(SOURCE.format(number))
+        write_c_project(workspace)
         rows = [
             compare(f"{PROGRAMS:,} short programs", SHORT_PROGRAMS, pairs),
             compare(f"make and gcc, {SOURCES} files", BUILD, pairs),

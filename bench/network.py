@@ -1,6 +1,5 @@
 """What the way out costs: berm beside no sandbox at all, slirp4netns and srt."""
 import contextlib
-import json
 import os
 import shutil
 import subprocess
@@ -10,31 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from . import settings
+from . import sandboxes, settings
+from .sandboxes import HOST, Unavailable, output
 from .table import Table
 
-HOST = "other.test"
-SRT = Path("/mnt/checkout/build/peers/node_modules/.bin/srt")
 WORKLOADS = "workloads.py"
 MOST_ROUNDS = 5
 DOWNLOAD_BYTES = 1_000_000_000
 CONNECTIONS, AT_ONCE = 300, 2000
 
 Runner = Callable[[list[str]], str]
-
-
-class Unavailable(Exception):
-    """A peer is missing, or cannot start here."""
-
-
-def output(argv: list[str]) -> str:
-    try:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
-    except FileNotFoundError:
-        raise Unavailable("not installed") from None
-    if done.returncode != 0:
-        raise Unavailable(f"failed: {(done.stderr.strip().splitlines() or ['no message'])[-1][:60]}")
-    return done.stdout
 
 
 def under_berm(*flags: str) -> Runner:
@@ -62,20 +46,13 @@ def under_slirp(argv: list[str]) -> str:
     return printed
 
 
-def under_srt(argv: list[str]) -> str:
-    rules = {"network": {"allowedDomains": [HOST], "deniedDomains": []},
-             "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}
-    Path("srt.json").write_text(json.dumps(rules))
-    return output([str(SRT), "--settings", "srt.json", "--", *argv])
-
-
 RUNNERS: dict[str, Runner] = {
     "native": output,
     "berm": under_berm(),
     "berm --allow": under_berm("--allow", HOST),
     "berm --notify=false": under_berm("--notify=false"),
     "slirp4netns": under_slirp,
-    "srt": under_srt,
+    "srt": lambda argv: output(sandboxes.srt(*argv)),
 }
 
 

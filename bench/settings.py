@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unittest import mock
@@ -55,6 +56,19 @@ def git_project(names: Iterable[str]) -> Iterator[Path]:
             yield Path(folder)
         finally:
             os.chdir(Path.home())
+
+
+@contextlib.contextmanager
+def checked_out(count: int) -> Iterator[Path]:
+    """A project whose files have content, and whose index is up to date."""
+    names = [f"d{n // 200}/e{n // 10}/f{n}" for n in range(count)]
+    with git_project(names) as workspace:
+        for name in names:  # the overlay looks twice at an empty file, which might be a whiteout
+            Path(name).write_text("1\n")
+        subprocess.run("git -c gc.auto=0 commit -qam filled".split(), check=True)
+        time.sleep(1)  # until then git distrusts its index, and reads every file
+        subprocess.run(["git", "status"], check=True, stdout=subprocess.DEVNULL)
+        yield workspace
 
 
 @contextlib.contextmanager

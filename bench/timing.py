@@ -4,8 +4,6 @@ import shutil
 import subprocess
 import time
 
-WARM_UP_ROUNDS = 5
-
 
 def time_once(program: str, argv: list[str], environment: dict[bytes, bytes], null: int) -> float:
     """Bare posix_spawn and waitpid: any cost of the loop lands on both sides and pulls a ratio towards 1."""
@@ -18,7 +16,7 @@ def time_once(program: str, argv: list[str], environment: dict[bytes, bytes], nu
     return elapsed / 1e6
 
 
-def alternate(commands: list[list[str]], rounds: int) -> list[list[float]]:
+def alternate(commands: list[list[str]], rounds: int, warm_up: int = 5) -> list[list[float]]:
     """Each command's times in milliseconds.
 
     The kernel tears namespaces down after their process has gone, at the next run's expense.
@@ -29,8 +27,8 @@ def alternate(commands: list[list[str]], rounds: int) -> list[list[float]]:
     times: list[list[float]] = [[] for _ in commands]
     order = list(range(len(commands)))
     with open(os.devnull, "r+b") as null:
-        for _ in range(WARM_UP_ROUNDS + rounds):
+        for _ in range(warm_up + rounds):
             for index in order:
                 times[index].append(time_once(programs[index], commands[index], environment, null.fileno()))
             order.reverse()
-    return [samples[WARM_UP_ROUNDS:] for samples in times]
+    return [samples[warm_up:] for samples in times]

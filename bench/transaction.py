@@ -9,7 +9,6 @@ import os
 import shutil
 import subprocess
 import tarfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -113,13 +112,7 @@ def tools(rounds: int) -> Table:
         write_sources(60)
         rows = [compare("ESLint on 60 files", ["node", "node_modules/eslint/bin/eslint.js"], few),
                 compare("make -j2 of 60 files", ["make", "-sj2"], few, "rm -f ./*.o")]
-    names = [f"d{n // 200}/e{n // 10}/f{n}" for n in range(10_000)]
-    with removing(), settings.git_project(names):
-        for name in names:  # the overlay looks twice at an empty file, which might be a whiteout
-            Path(name).write_text("1\n")
-        shell("git -c gc.auto=0 commit -qam filled")
-        time.sleep(1)  # until then git distrusts its index, and reads every file
-        shell("git status")
+    with removing(), settings.checked_out(10_000):
         rows.append(compare("git status among 10,000 files", ["git", "status"], few * 5))
     return Table("Tools on the overlay, start-up and landing included: medians, with quartiles", HEADER, rows)
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "changes/fields.h"
 #include "gate/repo.h"
 
 struct gate *gate_survey(const struct gate_job *job, const strings *homes) {
@@ -22,6 +23,33 @@ struct gate *gate_survey(const struct gate_job *job, const strings *homes) {
     while (gate->guards.count > count)
         gate->guards.at[--gate->guards.count] = (struct guard){0};
     guards_apply(gate); /* sorts them */
+    return gate;
+}
+
+bool gate_survey_is_whole(const struct gate *survey) {
+    return survey->budget > 0;
+}
+
+void gate_survey_write(const struct gate *survey, struct buf *out) {
+    VEC_EACH (guard, &survey->guards) {
+        add_text(out, guard->path);
+        add_text(out, guard->why);
+        add_text(out, guard->home);
+        add_number(out, guard->kind);
+        add_number(out, guard->family);
+    }
+}
+
+struct gate *gate_survey_read(const struct gate_job *job, struct reader *fields) {
+    struct gate *gate = gate_open(job);
+    while (fields->left > 0 && !fields->failed) {
+        struct guard guard = {.path = take_text(fields)};
+        guard.why = take_text(fields);
+        guard.home = take_text(fields);
+        guard.kind = (enum guard_kind)take_number(fields);
+        guard.family = (enum trigger_family)take_number(fields);
+        VEC_PUSH(&gate->guards, guard);
+    }
     return gate;
 }
 
@@ -115,10 +143,14 @@ static int show_to_gate(void *gate, struct change *change) {
     return WALK_ON;
 }
 
-int gate_judge_apart(const struct gate_job *job, const struct old_commits *commits) {
+int gate_judge_apart(const struct gate_job *job, const struct gate *survey,
+                     const struct old_commits *commits) {
     struct gate *gate = gate_open(job);
     int error = set_walk(job->set, &(struct walker){.visit = show_to_gate, .context = gate});
     if (gate->saw_change) {
+        /* The trigger that leads to an overlay's folder may lie anywhere. */
+        VEC_EACH (guard, &survey->guards)
+            VEC_PUSH(&gate->guards, *guard);
         discover_guards(gate);
         guards_apply(gate);
     }

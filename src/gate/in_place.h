@@ -2,6 +2,7 @@
  * records are the command's to rewrite. All of these use kept memory. */
 #pragma once
 
+#include "base/reader.h"
 #include "gate/gate.h"
 #include "git/object.h"
 
@@ -9,6 +10,11 @@
 
 /* Finds what the triggers in these folders lead to: scripts, hook folders, includes, PATH. */
 struct gate *gate_survey(const struct gate_job *job, const strings *homes);
+/* False if there was too much to read, so that it may lack some. */
+bool gate_survey_is_whole(const struct gate *survey);
+/* As fields. A later survey would miss what the command has hidden since. */
+void gate_survey_write(const struct gate *survey, struct buf *out);
+struct gate *gate_survey_read(const struct gate_job *job, struct reader *fields);
 /* Calls `each` with those of them that are worth protecting. They may not exist. */
 void gate_each_guarded(const struct gate *survey,
                        void (*each)(void *context, const char *path, const char *why),
@@ -49,4 +55,5 @@ void gate_vouch(const struct gate_job *job, const struct old_commits *commits, s
                 size_t count);
 
 /* Judges a whole set, as gate_close would but for git's records: only `commits` excuse. */
-int gate_judge_apart(const struct gate_job *job, const struct old_commits *commits);
+int gate_judge_apart(const struct gate_job *job, const struct gate *survey,
+                     const struct old_commits *commits);

@@ -46,7 +46,7 @@ static int judge_rest(struct warden *warden, struct change_set *set, const char 
     struct gate_job job = {
         .places = warden->places, .set = set, .strict = warden->is_strict, .verdict = &verdict};
     int error = set_open(set);
-    if (error < 0 || (error = gate_judge_apart(&job, &warden->commits)) < 0)
+    if (error < 0 || (error = gate_judge_apart(&job, warden->survey, &warden->commits)) < 0)
         return error;
     *why_all = *why_all ?: verdict.everything;
     (void)set_walk(set, &(struct walker){log_held, NULL, &(struct logging){set, &verdict, &taken}});
@@ -62,6 +62,9 @@ static int settle_set(struct warden *warden, struct change_set *set, const char 
                                     .reach = why_all ? LAND_NOTHING : LAND_ORDINARY};
     if (settle(&settlement) < 0)
         return -1;
+    if (settlement.landed > 0) /* from an overlay */
+        VEC_EACH (home, &warden->homes)
+            strings_add_once(&warden->revived, *home);
     VEC_EACH (hold, &settlement.waiting)
         remove_husks(warden, (*hold)->path);
     if (!warden->plan && settlement.left > 0)
@@ -74,21 +77,58 @@ static int settle_set(struct warden *warden, struct change_set *set, const char 
     return 0;
 }
 
+struct novelty {
+    const struct gate *known;
+    bool found;
+};
+
+static void note_novelty(void *context, const char *path, const char *why) {
+    struct novelty *novelty = context;
+    struct stat info;
+    (void)why;
+    novelty->found |= lstat(path, &info) == 0 && !gate_leads_to(novelty->known, path, info.st_mode);
+}
+
+/* An old commit vouches for a trigger, but not for what the command put where that leads. True if
+ * anything more was taken. */
+static bool sweep_after_revived(struct warden *warden) {
+    if (warden->revived.count == 0)
+        return false;
+    const struct gate *survey = gate_survey(&warden->job, &warden->revived);
+    struct novelty novelty = {warden->survey, false};
+    gate_each_guarded(survey, note_novelty, &novelty);
+    size_t taken = warden->taken;
+    if (novelty.found) {
+        warden->survey = survey;
+        scanner_sweep(warden);
+        verdicts_give(warden, true);
+    }
+    return warden->taken > taken;
+}
+
+/* `*error` is set if the warden's folder still holds some of it. */
+static int hand_over(struct warden *warden, const char *why_all, int *error) {
+    struct change_set set;
+    *error = custody_hand_over(warden, &set);
+    int result = *error < 0 || set.dir < 0 ? 0 : settle_set(warden, &set, why_all);
+    set_close(&set);
+    return *error == 0 ? result
+                       : fail_errno(*error,
+                                    "cannot move what was held out of %s: %m\n"
+                                    "free some space; the next berm command goes on with it",
+                                    shown(warden->custody.folder));
+}
+
 int warden_conclude(struct warden *warden, const char *why_all) {
     claim_own_files();
     free_pointer(&warden->lost);
     warden->lost = NULL;
     scanner_sweep(warden);
     verdicts_give(warden, true);
-    struct change_set set;
-    int error = custody_hand_over(warden, &set);
-    int result = error < 0     ? fail_errno(error,
-                                            "cannot move what was held out of %s: %m\n"
-                                                "free some space; the next berm command goes on with it",
-                                            shown(warden->custody.folder))
-                 : set.dir < 0 ? 0
-                               : settle_set(warden, &set, why_all);
-    set_close(&set);
+    int error = 0;
+    int result = hand_over(warden, why_all, &error);
+    if (result == 0 && sweep_after_revived(warden))
+        result = hand_over(warden, why_all, &error);
     if (warden->lost)
         return fail("%s\nit is still in the workspace: check it, or remove it; the next berm "
                     "command tries again",

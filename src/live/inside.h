@@ -67,6 +67,7 @@ struct warden {
     struct old_commits commits;
     struct inventory inventory;
     strings homes;   /* the folders that had triggers */
+    strings revived; /* and those where an old commit has vouched for one */
     strings granted; /* the triggers that the command may write */
     bool is_strict;  /* on-demand triggers count too */
     int64_t owner;   /* of the files that the command makes; -1 if that is not certain */
@@ -80,7 +81,7 @@ struct warden {
 
     struct pending *pending;
     size_t pending_count;
-    size_t told;
+    size_t told, taken;
     size_t unvouched;   /* entries that git was asked about in vain */
     int64_t publish_at; /* when to try again what could not be published; or 0 */
     char *lost;         /* why the sandbox was ended */
@@ -121,12 +122,15 @@ void records_remove(struct warden *warden);
 
 /* protect.c */
 
+/* Sets the warden's homes and its survey. */
+void protect_survey(struct warden *warden, trigger_list *found);
 void protect_plan(struct warden *warden, struct plan *plan, const trigger_list *found);
 
 /* shields.c */
 
 struct shield *shield_at(struct warden *warden, const char *path);
-struct shield *shield_on(struct warden *warden, const struct stat *info);
+/* The shield that answers for the entry at `path`, which the host may have moved there. */
+struct shield *shield_on(struct warden *warden, const char *path, const struct stat *info);
 /* Of the folder that holds `path`; 0 if there is none. */
 ino_t folder_inode(const char *path);
 /* NULL if there is no room. */

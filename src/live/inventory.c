@@ -71,7 +71,7 @@ static strings take_names(struct reader *reader) {
 
 /* Listings that were made by other rules may lack triggers. */
 static const char *rules_of(const struct inventory *inventory) {
-    return inventory->is_strict ? BERM_VERSION " strict" : BERM_VERSION;
+    return inventory->is_strict ? BERM_VERSION " 2 strict" : BERM_VERSION " 2";
 }
 
 int inventory_write(const struct inventory *inventory, const char *folder) {
@@ -151,14 +151,21 @@ static void list(struct taking *taking, DIR *dir, const struct site *site,
                 nanoseconds(info.st_ctim) >= taking->inventory->since)
                 stamp_add(taking->inventory, path.data, info.st_ino, nanoseconds(info.st_ctim));
         }
-        if (!trigger &&
-            (!is_folder || site_is_bulk(site, path.data) || site_is_too_deep(site, path.data)))
+        if (!trigger && (!is_folder || site_is_bulk(site, path.data)))
             continue;
         if (afford(taking, strlen(entry->d_name) + 16))
             VEC_PUSH(trigger ? &folder->triggers : &folder->subfolders, str_dup(entry->d_name));
         else
             folder->changed = 0;
     }
+}
+
+/* A submodule or a linked worktree is found by its `.git` file. */
+static const char *home_of_git_folder(const struct site *site, const char *path) {
+    const char *folder = keep_copy(path, site->git);
+    if (site->is_nested || site->root->is_git_dir)
+        return NULL;
+    return site->is_hidden ? path_parent(folder) : folder;
 }
 
 static void report(struct taking *taking, const struct site *site, const char *path) {
@@ -172,9 +179,10 @@ static void report(struct taking *taking, const struct site *site, const char *p
         (ci_home > strlen(site->root->path) &&
          lstat(str_fmt("%.*s/.git", (int)ci_home, path), &info) < 0))
         return;
-    const char *home =
-        site->git ? NULL : keep_copy(path, (size_t)(relative - path) + match.start - 1);
-    VEC_PUSH(taking->found, {path, trigger->runs, home, trigger->traits & TRIGGER_GIT_CONFIG});
+    const char *home = site->git ? home_of_git_folder(site, path)
+                                 : keep_copy(path, (size_t)(relative - path) + match.start - 1);
+    VEC_PUSH(taking->found,
+             {path, trigger->runs, home, .is_config = trigger->traits & TRIGGER_GIT_CONFIG});
 }
 
 static void visit(struct taking *taking, const struct site *above, struct site site,
@@ -183,6 +191,10 @@ static void visit(struct taking *taking, const struct site *above, struct site s
     if (strings_have(&taking->inventory->closed, path) || lstat(path, &info) < 0 ||
         !S_ISDIR(info.st_mode) || !afford(taking, strlen(path) + 64))
         return;
+    if (above && site_is_too_deep(above, path)) {
+        VEC_PUSH(taking->found, {.path = path, .why = TOO_DEEP, .is_opaque = true});
+        return;
+    }
     const struct listed_folder *stored = inventory_folder(&taking->stored, path);
     int64_t changed = nanoseconds(info.st_ctim);
     if (stored)

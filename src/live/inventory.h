@@ -28,8 +28,9 @@ struct inventory {
 struct found_trigger {
     const char *path;
     const char *why;
-    const char *home; /* the folder that it belongs to; NULL in a git folder */
+    const char *home; /* the folder or the work tree that it belongs to; or NULL */
     bool is_config;
+    bool is_opaque; /* a folder in which no sweep would find a change */
 };
 typedef VEC(struct found_trigger) trigger_list;
 

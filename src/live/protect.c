@@ -12,6 +12,7 @@
 enum {
     OVERLAYS_MAX = 12,               /* further folders are read-only */
     PLANNED_MAX = SHIELDS_MAX - 128, /* the rest is for what the user makes meanwhile */
+    HOMES_MAX = 2000,
 };
 
 /* --live is the way out where overlays do not work, so it must not depend on them. */
@@ -39,6 +40,19 @@ static int shallowest_first(const void *a, const void *b) {
     const char *other = ((const struct found_trigger *)b)->path;
     return (depth_of(one) > depth_of(other)) - (depth_of(one) < depth_of(other))
                ?: strcmp(one, other);
+}
+
+void protect_survey(struct warden *warden, trigger_list *found) {
+    if (found->at)
+        qsort(found->at, found->count, sizeof(*found->at), shallowest_first);
+    VEC_EACH (trigger, found) {
+        if (trigger->home && warden->homes.count == HOMES_MAX)
+            warden->inventory.cut = true;
+        else if (trigger->home)
+            strings_add_once(&warden->homes, trigger->home);
+    }
+    warden->survey = gate_survey(&warden->job, &warden->homes);
+    warden->inventory.cut |= !gate_survey_is_whole(warden->survey);
 }
 
 static void add_guarded(void *list, const char *path, const char *why) {
@@ -87,7 +101,8 @@ static bool protect(struct warden *warden, struct plan *plan, const struct found
         return true;
     /* git no longer writes to its own other folders. */
     bool is_written = !str_ends(shield->path, "/branches") && !str_ends(shield->path, "/remotes");
-    if (S_ISDIR(info.st_mode) && has_layers && is_written && warden->overlays.count < OVERLAYS_MAX)
+    if (S_ISDIR(info.st_mode) && has_layers && is_written && !trigger->is_opaque &&
+        warden->overlays.count < OVERLAYS_MAX)
         add_overlay(warden, plan, shield, &info);
     else
         view_pin(&plan->view, path_parent(trigger->path));
@@ -107,8 +122,8 @@ void protect_plan(struct warden *warden, struct plan *plan, const trigger_list *
     if (left_out > 0 || warden->inventory.cut)
         VEC_PUSH(&plan->notices,
                  "the workspace has too many triggers or folders for --live to protect them all\n"
-                 "a deeper one that the command changes is moved to review; to avoid that, choose "
-                 "a smaller --workspace");
+                 "a deeper one that the command changes is moved to review, but a script that it "
+                 "names may not be; to avoid that, choose a smaller --workspace");
 }
 
 static const char *kind_in_words(const struct shield *shield) {

@@ -2,6 +2,7 @@
  *
  *   info, holds, N/files   a change set: what was taken, and is not yet the user's to see
  *   inventory, watch       what the sweep needs to know
+ *   survey                 what the triggers led to when the run began
  *   overlays/N             the layers of the shields
  *   ended                  when the sandbox died, if berm was killed */
 #include <errno.h>
@@ -16,6 +17,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "changes/fields.h"
+#include "landing/rights.h"
 #include "live/inside.h"
 #include "state/state.h"
 
@@ -24,6 +26,7 @@ enum {
 };
 
 static const struct record_type watch_record = {"watch", 1};
+static const struct record_type survey_record = {"survey", 1};
 
 const char *wardens_folder(const struct places *places) {
     return path_join(places->state, "unswept");
@@ -105,7 +108,20 @@ int records_begin(struct warden *warden) {
         return error;
     if (TEMP_FAILURE_RETRY(flock(custody->dir, LOCK_EX)) < 0)
         return -errno;
-    return set_write(custody) ?: inventory_write(&warden->inventory, custody->folder);
+    AUTO_BUF struct buf survey = {0};
+    gate_survey_write(warden->survey, &survey);
+    return set_write(custody)
+               ?: inventory_write(&warden->inventory, custody->folder)
+                      ?: record_write(custody->folder, &survey_record, &survey);
+}
+
+/* An older berm wrote none. */
+static const struct gate *read_survey(struct warden *warden) {
+    AUTO_BUF struct buf body = {0};
+    int error = record_read(warden->custody.folder, &survey_record, &body);
+    struct reader reader = reader_over(body.data, body.size);
+    const struct gate *survey = gate_survey_read(&warden->job, &reader);
+    return error < 0 || reader.failed ? gate_survey(&warden->job, &warden->homes) : survey;
 }
 
 void records_remove(struct warden *warden) {
@@ -149,6 +165,7 @@ static int recover(const struct places *places, const struct change_set *custody
     strings shielded = {0};
     warden->places = places;
     warden->custody = *custody;
+    claim_own_files(); /* before anything in the workspace is looked at */
     read_ending(warden);
     int error = read_records(warden, &shielded);
     if (error == -ENOENT) { /* the command never started, or the sweep was done */
@@ -164,11 +181,14 @@ static int recover(const struct places *places, const struct change_set *custody
         if (access(custody->workspace, F_OK) == 0 || errno != ENOENT)
             return -1;
         struct change_set set;
+        notice("a live run in %s was killed, and that folder is gone\n"
+               "if you moved it, check it for new hooks and the like: berm could not",
+               shown(custody->workspace));
         if (custody_hand_over(warden, &set) == 0)
             records_remove(warden);
         return 0;
     }
-    warden->survey = gate_survey(&warden->job, &warden->homes);
+    warden->survey = read_survey(warden);
     VEC_EACH (path, &shielded)
         (void)shield_add(warden, *path, "", &(struct stat){0});
     (void)shield_raise(warden, NULL);

@@ -16,7 +16,7 @@ void scanner_look(struct warden *warden, const struct spot *spot) {
         suspect_condemn(warden, spot,
                         "it makes a git folder, whose config and hooks git would run");
     else if (S_ISDIR(spot->info.st_mode) && site_is_too_deep(spot->site, spot->path))
-        suspect_condemn(warden, spot, "berm cannot look into it: it is too deep");
+        suspect_condemn(warden, spot, TOO_DEEP);
     else
         suspect_look(warden, spot);
 }
@@ -27,17 +27,29 @@ bool scanner_enters(const struct warden *warden, const struct spot *spot) {
            !(warden->loop && site_is_bulk(spot->site, spot->path));
 }
 
+/* Lets berm list a folder that the command may have locked; git needs no listing to find a hook.
+ * One that nobody can enter waits for the last sweep, whose rights end at the user's own group. */
+static bool unlock(const struct warden *warden, int dir, bool is_untouched) {
+    struct stat info;
+    const mode_t rights = S_IRUSR | S_IXUSR;
+    if (is_untouched || fstat(dir, &info) < 0 || (info.st_mode & rights) == rights ||
+        (warden->loop && !(info.st_mode & S_IXUSR)))
+        return false;
+    AUTO_CLOSEDIR DIR *listing = open_dir_no_links(dir, ".");
+    return !listing && chmod(fd_path(dir).text, (info.st_mode & ALLPERMS) | rights) == 0;
+}
+
+static bool is_untouched(const struct warden *warden, const struct site *site) {
+    return site->in_place && site->changed < warden->inventory.since;
+}
+
 /* `dir` is an O_PATH descriptor of the folder at scanner->path. */
 static void descend(struct scanner *scanner, int dir, const struct site *site) {
-    struct stat info;
     if (site->is_shielded && !scanner->warden->loop)
         return;
     DIR *listing = open_dir_no_links(dir, ".");
-    /* git needs no listing to find a hook. */
     if (!listing && errno == EACCES &&
-        !(site->in_place && site->changed < scanner->warden->inventory.since) &&
-        fstat(dir, &info) == 0 && (info.st_mode & S_IXUSR) &&
-        chmod(fd_path(dir).text, (info.st_mode & ALLPERMS) | S_IRUSR) == 0)
+        unlock(scanner->warden, dir, is_untouched(scanner->warden, site)))
         listing = open_dir_no_links(dir, ".");
     if (!listing && errno != EACCES && errno != ENOENT)
         warden_give_up(scanner->warden, "look into", scanner->path, -errno);
@@ -68,6 +80,8 @@ static void step(struct scanner *scanner) {
     struct site site;
     if (dir >= 0) {
         warden_enter(warden, &level->site, scanner->path, dir, &site);
+        if (!(spot.info.st_mode & S_IXUSR) && unlock(warden, dir, is_untouched(warden, &site)))
+            warden_enter(warden, &level->site, scanner->path, dir, &site);
         descend(scanner, dir, &site);
     } else if (dir == -EMFILE || dir == -ENFILE || dir == -ENOMEM) {
         warden_give_up(warden, "look into", scanner->path, dir);
@@ -128,6 +142,8 @@ void scanner_sweep(struct warden *warden) {
     AUTO_FREE struct scanner *scanner = xalloc(sizeof(*scanner));
     scanner->warden = warden;
     scanner->sweep_wanted = true;
+    VEC_EACH (root, &warden->tree.roots)
+        (void)unlock(warden, root->tree, false);
     while (work(scanner))
         continue;
 }

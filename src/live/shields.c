@@ -13,10 +13,12 @@ struct shield *shield_at(struct warden *warden, const char *path) {
     return NULL;
 }
 
-struct shield *shield_on(struct warden *warden, const struct stat *info) {
+struct shield *shield_on(struct warden *warden, const char *path, const struct stat *info) {
     for (size_t i = 0; i < warden->shield_count; i++) {
         struct shield *shield = &warden->shields[i];
-        if (shield->inode == info->st_ino && shield->device == info->st_dev && shield->path)
+        /* What is granted has no mount, so the command can give it another name. */
+        if (shield->inode == info->st_ino && shield->device == info->st_dev && shield->path &&
+            (shield->kind != SHIELD_GRANTED || str_eq(shield->path, path)))
             return shield;
     }
     return NULL;

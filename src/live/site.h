@@ -10,6 +10,8 @@ enum {
     SITE_DEPTH_MAX = 190, /* within what a change set can hold */
 };
 
+#define TOO_DEEP "berm cannot look into it: it is too deep"
+
 struct site {
     const struct set_root *root;
     bool is_strict; /* on-demand triggers count too */

@@ -34,7 +34,7 @@ void warden_enter(struct warden *warden, const struct site *above, const char *p
     site_enter(above, path, has_git_markers(dir), site);
     site->changed = nanoseconds(info.st_ctim);
     find_place(warden, above, path, &info, site);
-    site->is_shielded |= shield_on(warden, &info) != NULL;
+    site->is_shielded |= shield_on(warden, path, &info) != NULL;
 }
 
 int warden_find(struct warden *warden, const char *path, struct site *site) {
@@ -155,7 +155,7 @@ static bool is_shielded(struct warden *warden, const struct spot *spot) {
     }
     if (shield && (shield->inode != spot->info.st_ino || shield->device != spot->info.st_dev))
         renew(warden, shield, spot);
-    else if (!shield && !(shield = shield_on(warden, &spot->info))) /* the host may have moved it */
+    else if (!shield && !(shield = shield_on(warden, spot->path, &spot->info)))
         return false;
     if (shield->is_aliased && shield->kind != SHIELD_GRANTED)
         return false;

@@ -78,6 +78,17 @@ static struct finding judge(struct warden *warden, const char *path) {
                                        : gate_judge_in_place(warden->survey, &entry);
 }
 
+/* Only in the last sweep, which meets each of them again. */
+static void note_revived(struct warden *warden, const char *path) {
+    const char *relative = path_below(path, warden->tree.workspace);
+    struct trigger_match match = trigger_find(relative);
+    if (!match.trigger)
+        match = trigger_below(relative);
+    if (match.trigger && warden->revived.count < SHIELDS_MAX)
+        strings_add_once(&warden->revived,
+                         keep_copy(path, (size_t)(relative - path) + match.start - 1));
+}
+
 static void judge_all(struct warden *warden, struct pending *batch, size_t count) {
     struct claim claims[BATCH];
     struct pending *claimants[BATCH];
@@ -99,6 +110,9 @@ static void judge_all(struct warden *warden, struct pending *batch, size_t count
         else
             warden->unvouched++;
     keep_release(mark);
+    for (size_t i = 0; i < claimed && !warden->loop; i++)
+        if (claims[i].vouched)
+            note_revived(warden, claims[i].path);
 }
 
 static void tell(struct warden *warden, const struct pending *entry) {
@@ -112,6 +126,10 @@ static void take_all(struct warden *warden, struct pending *batch, size_t count)
     custody_note(warden, batch, count);
     for (struct pending *entry = batch; entry < batch + count; entry++) {
         int error = entry->why ? custody_take(warden, entry->path) : -ENOENT;
+        struct shield *shield = error == 0 ? shield_at(warden, entry->path) : NULL;
+        if (shield) /* or the next file there would pass for the host's replacement */
+            shield_drop(warden, shield);
+        warden->taken += error == 0;
         if (error == 0)
             config_restore(warden, entry->path);
         else if (error != -ENOENT)

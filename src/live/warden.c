@@ -155,10 +155,7 @@ int warden_plan(struct plan *plan, struct warden **made) {
     note_reach(warden);
     inventory_take(&warden->inventory, &warden->tree,
                    workspace_state(plan->places, plan->workspace), &found);
-    VEC_EACH (trigger, &found)
-        if (trigger->home && warden->homes.count < SHIELDS_MAX)
-            strings_add_once(&warden->homes, trigger->home);
-    warden->survey = gate_survey(&warden->job, &warden->homes);
+    protect_survey(warden, &found);
     find_granted(warden);
     protect_plan(warden, plan, &found);
     *made = warden;

@@ -1,4 +1,5 @@
 """Driving a --live run step by step."""
+import contextlib
 import re
 import subprocess
 import time
@@ -58,7 +59,8 @@ class Shell:
     def sees_mount(self, path):
         with open(f"/proc/{self.process.pid}/task/{self.process.pid}/children") as children:
             for child in children.read().split():
-                with open(f"/proc/{child}/mountinfo") as mounts:
+                # The child that makes the mount ends at once, and then has no mount table.
+                with contextlib.suppress(OSError), open(f"/proc/{child}/mountinfo") as mounts:
                     if f" {path} " in mounts.read():
                         return True
         return False

@@ -40,7 +40,7 @@ const struct command commands[] = {
      FLAGS(FLAG("--stat", NULL, "list the files, without their content"),
            FLAG("--landed", NULL, "show what the run has already changed"),
            FLAG("--color", "auto|always|never", "when to use colours"), WORKSPACE, QUIET),
-     .first_operand = "ID_OR_PATH", .other_operands = "PATH"},
+     .first_operand = "CHANGED_ID", .other_operands = "PATH"},
 
     {"apply", command_apply, "[ID] [--force] [PATH...]", "land changes that wait",
      "This accepts files that run outside the sandbox, too: look first, with berm diff.\n"
@@ -49,17 +49,17 @@ const struct command commands[] = {
      "berm apply 7f3a\nberm apply 7f3a src README.md",
      FLAGS(FLAG("--force", NULL, "replace files that you have changed meanwhile"), WORKSPACE,
            QUIET),
-     .first_operand = "ID_OR_PATH", .other_operands = "PATH"},
+     .first_operand = "WAITING_ID", .other_operands = "PATH"},
 
     {"discard", command_discard, "[ID]", "drop changes that wait",
      "Until the next berm gc, berm undo brings them back.\n", "berm discard 7f3a",
-     FLAGS(WORKSPACE, QUIET), .first_operand = "ID_OR_SESSION"},
+     FLAGS(WORKSPACE, QUIET), .first_operand = "WAITING_ID"},
 
     {"undo", command_undo, "[ID] [--force]", "take back what a run landed, or a discard",
      "A file that you have changed since stays as it is, unless you give --force.\n",
      "berm undo\nberm undo 7f3a",
      FLAGS(FLAG("--force", NULL, "replace files that you have changed since"), WORKSPACE, QUIET),
-     .first_operand = "ID_OR_SESSION"},
+     .first_operand = "UNDOABLE_ID"},
 
     {"loop", command_loop, "[--plan CMD] --edit CMD --validate CMD [--retries N] [OPTIONS]",
      "edit until a check passes, and land only then",

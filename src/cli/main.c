@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/tables.h"
 #include "verify/probe.h"
 
 static int unknown_command(const char *name) {
@@ -53,6 +54,10 @@ static int dispatch(char **args) {
         printf("berm " BERM_VERSION "\n");
         return 0;
     }
+    if (str_eq(*args, "__complete"))
+        return command_complete(args + 1);
+    if (str_eq(*args, "__describe"))
+        return command_describe(args + 1);
     bool help = is_help(*args) || str_eq(*args, "help");
     if (help && !*++args) {
         print_overview(stdout);

@@ -12,6 +12,19 @@ run: export TYPED_CMD := $(value CMD)
 run: all
 	@if [ -n "$$TYPED_CMD" ]; then exec build/berm run -- sh -c "$$TYPED_CMD"; else scripts/demo build/berm; fi
 
+# docs/install.md describes these, and PREFIX and DESTDIR, which reach the scripts in the environment.
+.PHONY: install uninstall deb tarball
+install:
+	@packaging/prepare
+	@packaging/install
+
+uninstall:
+	@packaging/install --remove
+
+deb tarball: all
+	@$(if $(filter arm64,$(CROSS)),scripts/cross-arm64)
+	@packaging/$@
+
 test: unit e2e
 
 unit:

@@ -2,6 +2,8 @@ sources += files(
   'admission.c',
   'apply.c',
   'commands.c',
+  'complete.c',
+  'describe.c',
   'diff.c',
   'explain.c',
   'inspect.c',

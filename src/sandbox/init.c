@@ -181,8 +181,8 @@ _Noreturn void init_main(struct init_start *start) {
     struct job job = {start->plan, start->run->id, start->job, .terminal = -1};
     int status = 0;
     /* Whoever leaves the mount namespace last takes it down. That is to be init, so that the
-     * supervisor can tidy up meanwhile: so it waits to be killed. */
+     * supervisor can tidy up meanwhile: so it waits to be killed, or to be asked for more. */
     if (serve(&job, start->control, &status) && job_report_exit(&job, status))
-        (void)poll(&(struct pollfd){start->control, 0, 0}, 1, -1);
+        (void)poll(&(struct pollfd){start->control, POLLIN, 0}, 1, -1);
     _exit(0);
 }

@@ -1,4 +1,5 @@
 #include "base/fs.h"
+#include "base/shortage.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -20,7 +21,19 @@ int open_no_links(int dir, const char *path, int flags, mode_t mode) {
         .resolve = RESOLVE_NO_SYMLINKS,
     };
     long fd = syscall(SYS_openat2, dir, path, &how, sizeof(how));
-    return fd < 0 ? -errno : (int)fd;
+    return fd < 0 ? shortage_note(-errno) : (int)fd;
+}
+
+int open_path(const char *path, int flags) {
+    int fd = open(path, flags | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? shortage_note(-errno) : fd;
+}
+
+DIR *open_dir(const char *path) {
+    DIR *listing = opendir(path);
+    if (!listing)
+        shortage_note(-errno);
+    return listing;
 }
 
 DIR *open_dir_no_links(int dir, const char *path) {
@@ -30,16 +43,21 @@ DIR *open_dir_no_links(int dir, const char *path) {
         return NULL;
     }
     DIR *listing = fdopendir(fd);
-    if (!listing)
+    if (!listing) {
+        shortage_note(-errno);
         close_fd(&fd);
+    }
     return listing;
 }
 
 struct dirent *dir_next(DIR *dir) {
     struct dirent *entry = NULL;
-    do
+    do {
+        errno = 0;
         entry = readdir(dir);
-    while (entry && (str_eq(entry->d_name, ".") || str_eq(entry->d_name, "..")));
+    } while (entry && (str_eq(entry->d_name, ".") || str_eq(entry->d_name, "..")));
+    if (!entry)
+        shortage_note(-errno);
     struct stat info;
     if (entry && entry->d_type == DT_UNKNOWN &&
         fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0)
@@ -55,7 +73,7 @@ int read_all(int fd, size_t limit, struct buf *out) {
         if (got < 0 && errno == EINTR)
             continue;
         if (got <= 0)
-            return got < 0 ? -errno : 0;
+            return got < 0 ? shortage_note(-errno) : 0;
         buf_resize(out, out->size + (size_t)got);
         if (out->size - start > limit)
             return -EFBIG;
@@ -63,8 +81,8 @@ int read_all(int fd, size_t limit, struct buf *out) {
 }
 
 int read_file(const char *path, size_t limit, struct buf *out) {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? -errno : read_all(fd, limit, out);
+    AUTO_CLOSE int fd = open_path(path, O_RDONLY);
+    return fd < 0 ? fd : read_all(fd, limit, out);
 }
 
 int read_file_no_links(int dir, const char *path, size_t limit, struct buf *out) {
@@ -104,6 +122,8 @@ int create_file(int dir, const char *name, mode_t mode, const void *data, size_t
     if (fd < 0)
         return -errno;
     int error = write_all(fd, data, size);
+    if (close(take_fd(&fd)) < 0 && error == 0 && errno != EINTR)
+        error = -errno; /* NFS reports a full disk only now */
     if (error < 0)
         unlinkat(dir, name, 0);
     return error;
@@ -128,7 +148,7 @@ int memory_file(const void *data, size_t size) {
     AUTO_CLOSE int fd = memfd_create("berm", MFD_CLOEXEC);
     int error = fd < 0 ? -errno : write_all(fd, data, size);
     if (error < 0)
-        return error;
+        return shortage_note(error);
     return lseek(fd, 0, SEEK_SET) < 0 ? -errno : take_fd(&fd);
 }
 

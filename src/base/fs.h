@@ -1,4 +1,5 @@
-/* Files. Every function returns a negative errno on failure; descriptors are close-on-exec. */
+/* Files. Every function returns a negative errno on failure; descriptors are close-on-exec. Those
+ * that open, list or read also count it, if it is a shortage: see base/shortage.h. */
 #pragma once
 
 #include <dirent.h>
@@ -13,7 +14,11 @@
 int open_no_links(int dir, const char *path, int flags, mode_t mode);
 /* The same, as a folder to list. NULL with errno on failure. */
 DIR *open_dir_no_links(int dir, const char *path);
-/* The next entry other than "." and "..", with d_type filled in on every filesystem. */
+/* These two open a trusted path, following links. */
+int open_path(const char *path, int flags);
+DIR *open_dir(const char *path);
+/* The next entry other than "." and "..", with d_type filled in on every filesystem. NULL at the
+ * end, with errno 0, or if the listing failed. */
 struct dirent *dir_next(DIR *dir);
 
 /* Appends the rest of `fd` to `out`. -EFBIG past `limit` bytes. */

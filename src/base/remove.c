@@ -55,7 +55,7 @@ static int remove_entries(struct removal *removal, DIR *dir, unsigned depth) {
             error = -errno;
         first_error = first_error ? first_error : error;
     }
-    return first_error;
+    return first_error ? first_error : -errno;
 }
 
 static int remove_folder(struct removal *removal, int parent, const char *name, unsigned depth) {

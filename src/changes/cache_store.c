@@ -7,6 +7,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "changes/fields.h"
 #include "changes/merge.h"
 #include "changes/set.h"
@@ -63,6 +64,8 @@ static int list_layers(struct cache_store *store, int dir) {
             return layer;
         VEC_PUSH(&store->layers, {number, layer});
     }
+    if (errno)
+        return -errno;
     if (store->layers.count > 1)
         qsort(store->layers.at, store->layers.count, sizeof(*store->layers.at), by_number);
     return 0;
@@ -106,7 +109,9 @@ static bool is_idle(const struct cache_layer *layer) {
 
 /* A run uses the lowest few layers, so the idle ones are those at the top. */
 static int merge_idle_layers(struct cache_store *store, int dir) {
-    AUTO_CLOSE int host = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int host = open_path("/", O_PATH);
+    if (host < 0)
+        return host;
     const struct cache_layer *at = store->layers.at;
     for (size_t top = store->layers.count - 1; top > 0; top--) {
         if (!is_idle(&at[top]) || !is_idle(&at[top - 1]))
@@ -146,8 +151,11 @@ static int start_afresh(struct cache_store *store, int dir) {
 }
 
 static int add_on_top(struct cache_store *store, int dir, const char *layer) {
+    unsigned mark = shortage_mark();
     int error = list_layers(store, dir);
-    if (error < 0 || (!has_record(store) && (error = start_afresh(store, dir)) < 0))
+    if (error == 0 && !has_record(store))
+        error = shortage_since(mark) ?: start_afresh(store, dir);
+    if (error < 0)
         return error;
     size_t count = store->layers.count;
     unsigned long number = count ? store->layers.at[count - 1].number + 1 : 1;
@@ -192,7 +200,7 @@ static int latest_first(const void *a, const void *b) {
 cache_stores cache_stores_list(const struct places *places) {
     cache_stores stores = {0};
     const char *parent = path_join(places->state, "caches");
-    AUTO_CLOSEDIR DIR *dir = opendir(parent);
+    AUTO_CLOSEDIR DIR *dir = open_dir(parent);
     for (struct dirent *entry; dir && (entry = dir_next(dir));) {
         struct cache_store store = {.folder = path_join(parent, entry->d_name)};
         AUTO_BUF struct buf body = {0};

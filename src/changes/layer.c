@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/str.h"
 
-/* The command can neither see nor set an attribute with this prefix. */
+/* The command cannot set a mark. Since Linux 6.7 it can use this prefix, but the overlay stores
+ * such a name with a second "overlay." in it. */
 #define PREFIX "user.overlay."
 #define SAME_MODE PREFIX "berm-same-mode"
 
@@ -44,6 +46,8 @@ static const char *list_attributes(int fd, ssize_t *size) {
     *size = flistxattr(fd, names, 256);
     if (*size < 0 && errno == ERANGE)
         *size = flistxattr(fd, names, sizeof(names));
+    if (*size < 0)
+        shortage_note(-errno);
     return names;
 }
 
@@ -118,6 +122,8 @@ int layer_spell_out(int folder, int host_folder) {
         if (error < 0)
             return error;
     }
+    if (errno)
+        return -errno;
     (void)futimens(folder, (struct timespec[]){before.st_atim, before.st_mtim});
     return layer_unmark(folder, ~(unsigned)MARK_OPAQUE);
 }

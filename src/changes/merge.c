@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "changes/layer.h"
 
 enum {
@@ -15,7 +16,7 @@ struct merge {
     const int *beneath;
     size_t beneath_count;
     struct buf path;
-    unsigned depth;
+    unsigned depth, shortages;
 };
 
 /* A whiteout over nothing would show in listings, as a name that cannot be opened. */
@@ -27,7 +28,7 @@ static bool hides_something(const struct merge *merge) {
         if (fd >= 0 && fstat(fd, &info) == 0)
             return !is_whiteout(&info);
     }
-    return false;
+    return shortage_since(merge->shortages) < 0;
 }
 
 static int replace(int upper, int lower, const char *name) {
@@ -78,18 +79,18 @@ static int merge_entry(struct merge *merge, int upper, int lower, const struct d
 /* `opaque` says that nothing beneath shows through `lower`. */
 static int merge_entries(struct merge *merge, int upper, int lower, bool opaque) {
     AUTO_CLOSEDIR DIR *dir = open_dir_no_links(upper, ".");
-    int error = dir ? 0 : -errno;
+    int error = dir ? shortage_since(merge->shortages) : -errno;
     size_t size = merge->path.size;
     for (struct dirent *entry; error == 0 && dir && (entry = dir_next(dir));) {
         buf_printf(&merge->path, "%s%s", size ? "/" : "", entry->d_name);
         error = merge_entry(merge, upper, lower, entry, opaque);
         buf_resize(&merge->path, size);
     }
-    return error;
+    return error ? error : -errno;
 }
 
 int layer_merge(int upper, int lower, const int *beneath, size_t beneath_count) {
-    struct merge merge = {.beneath = beneath, .beneath_count = beneath_count};
+    struct merge merge = {beneath, beneath_count, .shortages = shortage_mark()};
     int error = merge_entries(&merge, upper, lower, false);
     buf_free(&merge.path);
     return error;

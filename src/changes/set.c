@@ -9,6 +9,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "changes/fields.h"
 #include "changes/layer.h"
 #include "changes/rebuild.h"
@@ -110,9 +111,13 @@ int set_lock(struct change_set *set, int how) {
     AUTO_CLOSE int dir = open_no_links(AT_FDCWD, set->folder, O_RDONLY | O_DIRECTORY, 0);
     if (dir < 0)
         return dir;
-    if (TEMP_FAILURE_RETRY(flock(dir, how)) < 0)
+    struct stat locked;
+    struct stat named;
+    if (TEMP_FAILURE_RETRY(flock(dir, how)) < 0 || fstat(dir, &locked) < 0 ||
+        lstat(set->folder, &named) < 0)
         return -errno;
-    int error = set_read(set->folder, set);
+    /* The lock is on a folder, whose name a later landing may have taken. */
+    int error = same_file(&locked, &named) ? set_read(set->folder, set) : -EWOULDBLOCK;
     if (error < 0)
         return error;
     set->dir = take_fd(&dir);
@@ -164,7 +169,7 @@ bool set_is_empty(const struct change_set *set) {
             continue;
         struct stat top;
         struct stat tree;
-        if (!layer || dir_next(layer) || fstat(dirfd(layer), &top) < 0)
+        if (!layer || dir_next(layer) || errno || fstat(dirfd(layer), &top) < 0)
             return false;
         if (lstat(set->roots.at[i].path, &tree) == 0 && top.st_mode != tree.st_mode &&
             !(layer_marks(dirfd(layer)) & MARK_SAME_MODE))
@@ -215,14 +220,15 @@ static int newest_first(const void *a, const void *b) {
 change_sets sets_list(const struct places *places, strings *damaged) {
     change_sets sets = {0};
     const char *parent = sets_folder(places);
-    AUTO_CLOSEDIR DIR *dir = opendir(parent);
+    AUTO_CLOSEDIR DIR *dir = open_dir(parent);
     for (struct dirent *entry; dir && (entry = dir_next(dir));) {
         struct change_set set;
+        unsigned mark = shortage_mark();
         const char *folder = path_join(parent, entry->d_name);
         int error = set_read(folder, &set);
         if (error == 0)
             VEC_PUSH(&sets, set);
-        else if (error != -ENOENT && damaged)
+        else if (error != -ENOENT && damaged && !shortage_since(mark))
             VEC_PUSH(damaged, folder);
     }
     if (sets.at)

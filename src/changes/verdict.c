@@ -1,6 +1,7 @@
 #include "changes/verdict.h"
 
 #include <errno.h>
+#include <sha2.h>
 
 #include "base/path.h"
 #include "changes/fields.h"
@@ -26,7 +27,7 @@ static void add_hold(struct verdict *verdict, struct hold hold) {
 }
 
 void verdict_hold(struct verdict *verdict, const char *path, enum hold_kind kind, const char *why) {
-    add_hold(verdict, (struct hold){path, why, kind, false});
+    add_hold(verdict, (struct hold){path, why, kind, .is_git_state = false});
 }
 
 void verdict_hold_git_state(struct verdict *verdict, const char *git_dir, enum hold_kind kind,
@@ -34,7 +35,7 @@ void verdict_hold_git_state(struct verdict *verdict, const char *git_dir, enum h
     VEC_EACH (hold, &verdict->holds)
         if (hold->is_git_state && hold->kind == kind && str_eq(hold->path, git_dir))
             return;
-    add_hold(verdict, (struct hold){git_dir, why, kind, true});
+    add_hold(verdict, (struct hold){git_dir, why, kind, .is_git_state = true});
 }
 
 void verdict_note(struct verdict *verdict, struct noted_trigger trigger) {
@@ -138,12 +139,48 @@ bool verdict_reaches_into(struct verdict *verdict, const char *folder) {
     return (hold && str_after(hold->path, prefix.data)) || find_above(verdict, folder, true);
 }
 
+/* Stands for a path in the record. */
+struct alias {
+    char text[1 + SHA256_DIGEST_STRING_LENGTH];
+};
+
+static struct alias alias_of(const char *path) {
+    struct alias alias = {"#"};
+    SHA256Data((const uint8_t *)path, strlen(path), alias.text + 1);
+    return alias;
+}
+
+struct naming {
+    struct verdict aliased, *named;
+};
+
+static int name_holds(void *context, struct change *change) {
+    struct naming *naming = context;
+    struct alias alias = alias_of(change->path);
+    const struct hold *end = naming->aliased.holds.at + naming->aliased.holds.count;
+    for (const struct hold *hold = first_from(&naming->aliased, alias.text);
+         hold && hold < end && str_eq(hold->path, alias.text); hold++)
+        add_hold(naming->named,
+                 (struct hold){change->path, hold->why, hold->kind, hold->is_git_state, true});
+    return WALK_ON;
+}
+
+/* Through a copy of the set that holds no lock, so that the walk changes nothing. */
+static int find_names(struct naming *naming, const struct change_set *set) {
+    struct change_set copy = {.folder = set->folder, .dir = -1, .kind = set->kind};
+    VEC_EACH (root, &set->roots)
+        VEC_PUSH(&copy.roots, {root->path, -1, -1, root->is_git_dir});
+    int error = set_open(&copy) ?: set_walk(&copy, &(struct walker){name_holds, NULL, naming});
+    set_close(&copy);
+    return error;
+}
+
 int verdict_store(const struct verdict *verdict, const struct change_set *set) {
     AUTO_BUF struct buf body = {0};
     VEC_EACH (hold, &verdict->holds) {
         if (hold->kind == HOLD_CONFLICT || hold->kind == HOLD_STAND_IN)
             continue; /* found afresh each time */
-        add_text(&body, hold->path);
+        add_text(&body, hold->name_is_secret ? alias_of(hold->path).text : hold->path);
         add_text(&body, hold->why);
         add_number(&body, hold->kind);
         add_number(&body, hold->is_git_state);
@@ -155,15 +192,17 @@ int verdict_load(struct verdict *verdict, const struct change_set *set) {
     AUTO_BUF struct buf body = {0};
     int error = record_read(set->folder, &holds_record, &body);
     struct reader reader = reader_over(body.data, body.size);
+    struct naming naming = {.named = verdict};
     while (error == 0 && reader.left > 0) {
         struct hold hold = {.path = read_string(&reader)};
         hold.why = take_text(&reader);
         int64_t kind = take_number(&reader);
         hold.kind = (enum hold_kind)kind;
         hold.is_git_state = take_number(&reader) != 0;
-        if (reader.failed || kind < 0 || kind > HOLD_UNCHECKED || hold.path[0] != '/')
+        if (reader.failed || kind < 0 || kind > HOLD_UNCHECKED || strcspn(hold.path, "/#") > 0 ||
+            !*hold.path)
             return -EBADMSG;
-        add_hold(verdict, hold);
+        add_hold(*hold.path == '#' ? &naming.aliased : verdict, hold);
     }
-    return error;
+    return naming.aliased.holds.count > 0 ? find_names(&naming, set) : error;
 }

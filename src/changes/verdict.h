@@ -16,7 +16,8 @@ struct hold {
     const char *path; /* absolute; all below it is held too */
     const char *why;  /* safe to print, such as "git runs it at every commit" */
     enum hold_kind kind;
-    bool is_git_state; /* `path` is a git folder, and only its index and refs are held */
+    bool is_git_state;   /* `path` is a git folder, and only its index and refs are held */
+    bool name_is_secret; /* so only a digest of `path` is stored */
 };
 
 /* An on-demand trigger that may land. */

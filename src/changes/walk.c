@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "changes/layer.h"
 
 enum {
@@ -17,7 +18,7 @@ struct walk {
     const struct walker *walker;
     char path[PATH_MAX];
     size_t root_length;
-    unsigned depth;
+    unsigned depth, shortages;
 };
 
 bool change_is_real(const struct change *change) {
@@ -132,7 +133,7 @@ static int walk_listing(struct walk *walk, struct change *folder, bool gone) {
         return -errno;
     size_t length = strlen(walk->path);
     int result = 0;
-    for (struct dirent *entry; result >= 0 && (errno = 0, entry = dir_next(dir));) {
+    for (struct dirent *entry; result >= 0 && (entry = dir_next(dir));) {
         walk->path[length] = '/';
         memcpy(walk->path + length + 1, entry->d_name, strlen(entry->d_name) + 1);
         struct change change = {.root = folder->root,
@@ -182,7 +183,8 @@ static int walk_entry(struct walk *walk, struct change *change) {
     bool has_entries = is_folder(&change->old) || is_folder(&change->new);
     int result = has_entries ? open_folders(walk, change) : 0;
     if (result == 0)
-        result = walk->walker->visit(walk->walker->context, change);
+        result =
+            shortage_since(walk->shortages) ?: walk->walker->visit(walk->walker->context, change);
     if (result == WALK_ON && has_entries)
         result = walk_into(walk, change);
     if (change->touched)
@@ -196,13 +198,14 @@ static int walk_entry(struct walk *walk, struct change *change) {
 int set_walk(const struct change_set *set, const struct walker *walker) {
     VEC_EACH (root, &set->roots) {
         struct walk walk = {.set = set, .walker = walker, .root_length = strlen(root->path)};
+        walk.shortages = shortage_mark();
         struct change top = {.root = root, .relative = "", .name = "."};
         if (walk.root_length >= sizeof(walk.path))
             return -ENAMETOOLONG;
         memcpy(walk.path, root->path, walk.root_length);
         int error = look_at(root->tree, ".", &top.old);
         if (error < 0 || (error = look_at(root->layer, ".", &top.new)) < 0 ||
-            (error = walk_entry(&walk, &top)) < 0)
+            (error = walk_entry(&walk, &top)) < 0 || (error = shortage_since(walk.shortages)) < 0)
             return error;
     }
     return 0;

@@ -64,5 +64,6 @@ struct walker {
     void *context;
 };
 
-/* Parents come before their entries. The set must be open. Returns a negative errno, or 0. */
+/* Parents come before their entries. The set must be open. Returns a negative errno, or 0. A
+ * shortage ends the walk, even if it was a visitor that met it. */
 int set_walk(const struct change_set *set, const struct walker *walker);

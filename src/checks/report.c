@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/shortage.h"
 #include "checks/writer.h"
 
 static void flush_out(struct check_report *report) {
@@ -103,6 +104,11 @@ static void write_the_rest(struct check_report *report) {
 }
 
 enum verdict_code check_report_close(struct check_report *report) {
+    int shortage = shortage_since(0);
+    if (shortage < 0)
+        check_report_error(report, (struct origin){0},
+                           str_fmt("not every file could be read: %s; %s", strerror(-shortage),
+                                   shortage_fix(shortage)));
     write_the_rest(report);
     enum status verdict = STATUS_PASS;
     enum verdict_code code = VERDICT_PASS;

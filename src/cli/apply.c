@@ -1,6 +1,7 @@
 /* berm apply, discard and undo. */
 #include "audit/events.h"
 #include "base/diag.h"
+#include "base/shortage.h"
 #include "cli/pick.h"
 #include "landing/rights.h"
 #include "landing/session.h"
@@ -19,19 +20,25 @@ static void allow_for_undos(const struct places *places, struct change_set *set)
             set->restored = undo->since;
 }
 
+/* Locks the set that the arguments mean. `*set` is NULL if none waits. */
+static int take_waiting(char **args, struct pick *pick, struct change_set **set) {
+    claim_own_files();
+    if (pick_sets(args, pick) < 0)
+        return -1;
+    if ((*set = pick->sets.at))
+        return pick_lock(pick, *set);
+    notice("no changes are waiting");
+    return 0;
+}
+
 int command_apply(char **args) {
     struct pick pick = {"apply", {PICK_WAITING}, {PICK_WAITING}, .takes_paths = true};
     bool force = take_switch(args, "--force");
-    claim_own_files();
-    if (pick_sets(args, &pick) < 0)
+    struct change_set *set = NULL;
+    if (take_waiting(args, &pick, &set) < 0)
         return -1;
-    struct change_set *set = pick.sets.at;
-    if (!set) {
-        notice("no changes are waiting");
+    if (!set)
         return pick.paths.count > 0 ? EXIT_SOME_LEFT : 0;
-    }
-    if (pick_lock(&pick, set) < 0)
-        return -1;
     allow_for_undos(&pick.invocation.places, set);
     struct settlement settlement = {
         .review = {&pick.invocation.places, set, .judge = *set->session},
@@ -52,21 +59,20 @@ static int relabel(struct change_set *set, enum set_kind kind) {
     set->kind = kind;
     set->began = wall_clock();
     int error = set_write(set);
-    return error < 0 ? fail_errno(error, "cannot write to %s: %m", shown(set->folder)) : 0;
+    if (error < 0)
+        return fail_errno(error, "cannot write to %s: %m\n%s, and try again", shown(set->folder),
+                          shortage_fix(error));
+    return 0;
 }
 
 int command_discard(char **args) {
     struct pick pick = {"discard", {PICK_WAITING}, {PICK_WAITING}, .takes_paths = false};
-    claim_own_files();
-    if (pick_sets(args, &pick) < 0)
-        return -1;
-    struct change_set *set = pick.sets.at;
-    if (!set) {
-        notice("no changes are waiting");
-        return 0;
-    }
+    struct change_set *set = NULL;
+    int result = take_waiting(args, &pick, &set);
+    if (result < 0 || !set)
+        return result;
     const char *name = shown(set_name(set));
-    if (pick_lock(&pick, set) < 0 || relabel(set, SET_DISCARDED) < 0)
+    if (relabel(set, SET_DISCARDED) < 0)
         return -1;
     (void)audit_resume(&pick.invocation.places, logging_run(set));
     audit_change(&(struct audit_change){".", "all that waited", AUDIT_DISCARDED, NULL, NULL});

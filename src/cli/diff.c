@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/shortage.h"
 #include "changes/git_state.h"
 #include "changes/lines.h"
 #include "cli/pick.h"
@@ -198,6 +199,7 @@ static int leave(void *context, struct change *change) {
 static int print_set(struct printer *printer, const struct places *places, struct change_set *set) {
     struct review *review = &printer->review;
     *review = (struct review){places, set, .judge = *set->session};
+    unsigned mark = shortage_mark();
     /* A session that a run is using can still be read, with the reasons that were last found. */
     bool locked = !set_leads_back(set) && set_lock(set, LOCK_EX | LOCK_NB) == 0;
     int error = set_open(set);
@@ -209,11 +211,12 @@ static int print_set(struct printer *printer, const struct places *places, struc
     if (fetch)
         notice("the held commits: %s", fetch);
     close_fd(&set->dir); /* a pager may stay open for long */
-    if (error == 0)
-        error = set_walk(set, &(struct walker){visit, leave, printer});
+    if (error == 0)      /* without its holds, a secret would be printed */
+        error = shortage_since(mark) ?: set_walk(set, &(struct walker){visit, leave, printer});
     set_close(set);
     return error < 0 && !ferror(stdout)
-               ? fail_errno(error, "cannot read the changes in %s: %m", shown(set->folder))
+               ? fail_errno(error, "cannot read the changes in %s: %m\n%s, and try again",
+                            shown(set->folder), shortage_fix(error))
                : 0;
 }
 

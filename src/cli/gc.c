@@ -1,6 +1,6 @@
 /* berm gc: shows what the state folder holds, and removes what is no longer wanted. */
 #include <errno.h>
-#include <ftw.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -8,17 +8,20 @@
 #include "audit/wording.h"
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "changes/cache_store.h"
 #include "cli/pick.h"
 #include "landing/history.h"
 #include "landing/rights.h"
+#include "limits/walk.h"
 #include "live/warden.h"
+#include "plan/past_grants.h"
 #include "policy/units.h"
 #include "state/live.h"
 #include "state/state.h"
 
 enum {
-    FOLDERS_OPEN_MAX = 32
+    DRAFT_SECONDS = 3600
 };
 
 struct collection {
@@ -27,18 +30,14 @@ struct collection {
     uint64_t cache_size, freed;
 };
 
-static uint64_t counted;
-
-static int count_blocks(const char *path, const struct stat *info, int type, struct FTW *place) {
-    (void)path, (void)place;
-    counted += type == FTW_NS ? 0 : (uint64_t)info->st_blocks * 512;
-    return 0;
-}
-
 static uint64_t size_on_disk(const char *folder) {
-    counted = 0;
-    (void)nftw(folder, count_blocks, FOLDERS_OPEN_MAX, FTW_PHYS | FTW_MOUNT);
-    return counted;
+    struct disks disks = {0};
+    struct tally tally;
+    disks_add(&disks, (struct watched_folder){folder, "", .kind = FOLDER_TEMPORARY});
+    disks_open(&disks);
+    (void)walk_disks(&(struct walk_order){&disks, .temporary_only = true}, &tally);
+    disks_close(&disks);
+    return tally.temporary;
 }
 
 static const char *verb(const struct collection *collection, bool goes) {
@@ -65,16 +64,20 @@ static void collect_set(struct collection *collection, struct change_set *set) {
     set_close(set);
 }
 
-/* What an interrupted removal left: a folder without a record, which nobody is making. */
-static void remove_rubbish(const struct places *places) {
-    const int64_t hour = 3600LL * 1000000000;
-    AUTO_CLOSEDIR DIR *dir = opendir(sets_folder(places));
+/* What replace_file leaves if berm is killed. Records lie two folders down, or three in
+ * `grant-HASH`; below that are the command's own files. */
+static void remove_drafts(int parent, const char *name, unsigned depth) {
+    AUTO_CLOSEDIR DIR *dir = open_dir_no_links(parent, name);
     struct stat info;
-    for (struct dirent *entry; dir && (entry = dir_next(dir));)
-        if (faccessat(dirfd(dir), path_join(entry->d_name, "info"), F_OK, 0) < 0 &&
-            errno == ENOENT && fstatat(dirfd(dir), entry->d_name, &info, 0) == 0 &&
-            nanoseconds(info.st_ctim) < wall_clock() - hour)
-            (void)remove_tree(dirfd(dir), entry->d_name);
+    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if (entry->d_type == DT_DIR &&
+            (depth < 2 || (depth == 2 && str_after(entry->d_name, "grant-"))))
+            remove_drafts(dirfd(dir), entry->d_name, depth + 1);
+        else if (fnmatch("*.????????.new", entry->d_name, 0) == 0 &&
+                 fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                 info.st_mtime < time(NULL) - DRAFT_SECONDS)
+            (void)unlinkat(dirfd(dir), entry->d_name, 0);
+    }
 }
 
 static bool is_orphan(const struct places *places, const struct cache_store *store) {
@@ -87,6 +90,8 @@ static void collect_caches(struct collection *collection) {
     uint64_t kept = 0;
     cache_stores stores = cache_stores_list(&collection->places);
     VEC_EACH (store, &stores) {
+        if (shortage_since(0))
+            return; /* a store whose record was not read looks like an orphan */
         uint64_t size = size_on_disk(store->folder);
         const char *why = is_orphan(&collection->places, store)  ? "  (that folder is gone)"
                           : collection->all                      ? ""
@@ -144,7 +149,8 @@ int command_gc(char **args) {
     live_runs_sweep(places);
     if (!collection.dry_run) {
         history_trim(places, "");
-        remove_rubbish(places);
+        remove_drafts(AT_FDCWD, places->state, 0);
+        past_grants_prune(places);
     }
     strings damaged = {0};
     change_sets sets = sets_list(places, &damaged);
@@ -154,6 +160,10 @@ int command_gc(char **args) {
         printf("%-7s %-9s %9s  %s\n", "keep", "damaged", bytes_text(size_on_disk(*folder)).text,
                shown(*folder));
     collect_caches(&collection);
+    int error = shortage_since(0);
+    if (error < 0)
+        return fail_errno(error, "cannot read all of %s: %m\n%s, and try again",
+                          shown(places->state), shortage_fix(error));
     if (!collection.dry_run)
         collect_logs(&collection);
     printf("%s %s; %s holds %s\n", collection.dry_run ? "would free" : "freed",

@@ -5,6 +5,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "changes/tree.h"
 #include "landing/history.h"
 #include "landing/settle.h"
@@ -178,7 +179,7 @@ static const char *name_given(const struct pick *pick, const change_sets *all, c
     return looks_like_id(first) && access(first, F_OK) < 0 ? first : NULL;
 }
 
-int pick_sets(char **args, struct pick *pick) {
+static int choose_sets(char **args, struct pick *pick) {
     struct invocation *invocation = &pick->invocation;
     strings damaged = {0};
     if (invocation_load(args, OPERANDS_ANYWHERE, invocation) < 0)
@@ -210,15 +211,29 @@ int pick_sets(char **args, struct pick *pick) {
     return 0;
 }
 
+int pick_sets(char **args, struct pick *pick) {
+    int result = choose_sets(args, pick);
+    int error = shortage_since(0); /* a set that was not seen may be the one that is meant */
+    if (error < 0)
+        return fail_errno(error, "cannot list the changes that berm keeps: %m\n%s, and try again",
+                          shortage_fix(error));
+    return result;
+}
+
 int pick_lock(const struct pick *pick, struct change_set *set) {
     const char *name = shown(set_name(set));
     enum set_kind kind = set->kind;
+    unsigned mark = shortage_mark();
     int error = set_lock(set, LOCK_EX | LOCK_NB);
     if (error == -EWOULDBLOCK)
         return fail("%s is in use by another berm\ntry again once that has ended", name);
+    bool unfinished = error == 0 && is_being_landed(&pick->invocation.places, set);
+    if (shortage_since(mark))
+        return fail_errno(shortage_since(mark), "cannot open %s: %m\n%s, and try again", name,
+                          shortage_fix(shortage_since(mark)));
     if (error < 0 || set->kind != kind)
         return fail("another berm has just applied or discarded %s", name);
-    if (is_being_landed(&pick->invocation.places, set))
+    if (unfinished)
         return fail("an earlier landing of %s is not finished\nfree some space, and try again",
                     name);
     return 0;

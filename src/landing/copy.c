@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/limits.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 
 enum {
     DEPTH_MAX = 256,
+    FULL_BELOW = 16,  /* free blocks */
     LINKS_MAX = 4096, /* further files with several names are copied once for each */
 };
 
@@ -32,14 +34,23 @@ int dress_like(int dir, const char *name, const struct stat *model) {
     /* Filesystems such as FAT have neither owners nor modes. */
     if (geteuid() == 0)
         (void)!fchownat(dir, name, model->st_uid, model->st_gid, AT_SYMLINK_NOFOLLOW);
-    if (!S_ISLNK(model->st_mode) && fchmodat(dir, name, model->st_mode & ALLPERMS, 0) < 0 &&
-        errno != EPERM && errno != ENOTSUP)
+    if (!S_ISLNK(model->st_mode) &&
+        fchmodat(dir, name, model->st_mode & ALLPERMS, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM &&
+        errno != ENOTSUP)
         return -errno;
     struct timespec times[] = {model->st_atim, model->st_mtim};
     return utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW) < 0 && errno != EPERM ? -errno : 0;
 }
 
-static void copy_attributes(int from, int to) {
+/* ext4 also says ENOSPC of attributes that do not fit in one block. */
+static bool is_full(int fd, int error) {
+    struct statfs disk;
+    return error == EDQUOT || (error == ENOSPC && fstatfs(fd, &disk) == 0 &&
+                               (disk.f_bavail < FULL_BELOW || (disk.f_files && !disk.f_ffree)));
+}
+
+/* The other filesystem may not take them, but a full one must not lose them. */
+static int copy_attributes(int from, int to) {
     static char names[XATTR_LIST_MAX];
     static char value[XATTR_SIZE_MAX];
     ssize_t size = flistxattr(from, NULL, 0) > 0 ? flistxattr(from, names, sizeof(names)) : 0;
@@ -48,9 +59,10 @@ static void copy_attributes(int from, int to) {
         if (is_mark_name(name) || str_after(name, "security."))
             continue;
         ssize_t length = fgetxattr(from, name, value, sizeof(value));
-        if (length >= 0)
-            (void)fsetxattr(to, name, value, (size_t)length, 0);
+        if (length >= 0 && fsetxattr(to, name, value, (size_t)length, 0) < 0 && is_full(to, errno))
+            return -ENOSPC;
     }
+    return 0;
 }
 
 static int copy_bytes(int from, int to, off_t size) {
@@ -69,12 +81,23 @@ static int copy_bytes(int from, int to, off_t size) {
     return ftruncate(to, size) < 0 ? -errno : 0;
 }
 
+/* linkat(2) follows links among the folders, and a live sandbox can put one there. */
+static bool link_within(int top, const char *path, int dir, const char *name) {
+    AUTO_FREE char *folder = xstrdup(path);
+    char *slash = strrchr(folder, '/');
+    if (!slash)
+        return false;
+    *slash = '\0';
+    AUTO_CLOSE int parent = open_no_links(top, folder, O_PATH | O_DIRECTORY, 0);
+    return parent >= 0 && linkat(parent, slash + 1, dir, name, 0) == 0;
+}
+
 static bool link_to_earlier(struct copy *copy, const struct stat *info, int dir, const char *name) {
     if (info->st_nlink < 2)
         return false;
     for (size_t i = 0; i < copy->link_count; i++)
         if (copy->links[i].inode == info->st_ino)
-            return linkat(copy->top, copy->links[i].path, dir, name, 0) == 0;
+            return link_within(copy->top, copy->links[i].path, dir, name);
     if (copy->link_count < LINKS_MAX) {
         copy->links[copy->link_count].inode = info->st_ino;
         copy->links[copy->link_count++].path = xstrdup(copy->path.data);
@@ -89,8 +112,7 @@ static int copy_file(int from_dir, const char *from, int to_dir, const char *to,
                    : open_no_links(to_dir, to, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
     if (target < 0)
         return target;
-    copy_attributes(source, target);
-    int error = copy_bytes(source, target, size);
+    int error = copy_attributes(source, target) ?: copy_bytes(source, target, size);
     return close(take_fd(&target)) < 0 ? -errno : error; /* NFS reports a full disk only now */
 }
 
@@ -107,15 +129,15 @@ static int copy_folder(struct copy *copy, int from_dir, const char *from, int to
     int result = target;
     size_t length = copy->path.size;
     copy->depth++;
-    for (struct dirent *entry; result >= 0 && (errno = 0, entry = dir_next(source));) {
+    for (struct dirent *entry; result >= 0 && (entry = dir_next(source));) {
         buf_printf(&copy->path, "/%s", entry->d_name);
         result = copy_one(copy, dirfd(source), entry->d_name, target, entry->d_name);
         buf_resize(&copy->path, length);
     }
     copy->depth--;
     result = result < 0 ? result : -errno;
-    copy_attributes(dirfd(source), target); /* last, or a default ACL would reach its entries */
-    return result;
+    /* Last, or a default ACL would reach its entries. */
+    return result < 0 ? result : copy_attributes(dirfd(source), target);
 }
 
 static int copy_one(struct copy *copy, int from_dir, const char *from, int to_dir, const char *to) {

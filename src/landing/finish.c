@@ -5,6 +5,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "changes/layer.h"
 #include "landing/copy.h"
 #include "landing/progress.h"
@@ -125,14 +126,20 @@ static int record_entry(struct landing *landing, struct step *step) {
     return replaced < 0 ? replaced : layer_mark(replaced, MARK_OPAQUE);
 }
 
+/* A folder is replaced in two moves, and somebody took its name between them. */
+static bool is_stranded(const struct landing *landing, const struct step *step) {
+    return (S_ISDIR(step->head.old_mode) || S_ISDIR(step->head.new_mode)) &&
+           has_entry(slots_of(landing, step)->dir, slot_name('-', step->at).text);
+}
+
 int step_record(void *context, struct step *step) {
     struct landing *landing = context;
-    if (step->head.skipped || (step->head.flags & STEP_FOR_GOOD))
+    if ((step->head.skipped && !is_stranded(landing, step)) || (step->head.flags & STEP_FOR_GOOD))
         return 0;
     progress_step();
     int error =
         step->head.kind == STEP_FOLDER ? record_folder(landing, step) : record_entry(landing, step);
-    if (error == 0 || error == -ENOSPC || error == -EDQUOT)
+    if (error == 0 || error == -ENOSPC || error == -EDQUOT || shortage_since(landing->shortages))
         return error;
     progress_end();
     say("berm undo will not restore %s: %s", shown(step->path), strerror(-error));

@@ -79,7 +79,8 @@ int step_journal_add(struct journal *journal, struct step_head head, const char 
 
 /* In place, so it needs no free space on most filesystems. */
 static int set_byte(const struct journal *journal, off_t at, char byte) {
-    return pwrite(journal->fd, &byte, 1, at) == 1 ? 0 : -errno;
+    ssize_t wrote = TEMP_FAILURE_RETRY(pwrite(journal->fd, &byte, 1, at));
+    return wrote == 1 ? 0 : wrote < 0 ? -errno : -EIO;
 }
 
 int step_journal_enter(struct journal *journal, enum phase phase) {

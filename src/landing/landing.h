@@ -28,6 +28,7 @@ struct landing {
     VEC(struct slots) slots;
     struct folder_cache tree, layer, way_back;
     size_t steps, skipped;
+    unsigned shortages;    /* the mark at the start of the present step */
     int error;             /* why it was rolled back */
     const char *failed_at; /* the path that this happened to, or NULL */
 };

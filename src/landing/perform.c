@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "landing/progress.h"
 #include "landing/steps.h"
 
@@ -29,9 +30,13 @@ static int note_failure(struct landing *landing, const struct step *step, int er
     return error;
 }
 
+/* A step passes over a folder that is gone, but not one that a shortage kept it from opening. */
 static int any_step(void *context, struct step *step) {
     const struct pass *pass = context;
-    return note_failure(pass->landing, step, pass->work(pass->landing, step));
+    struct landing *landing = pass->landing;
+    landing->shortages = shortage_mark();
+    int error = pass->work(landing, step);
+    return note_failure(landing, step, shortage_since(landing->shortages) ?: error);
 }
 
 static bool is_in_round(const struct pass *pass, const struct step *step) {
@@ -80,6 +85,23 @@ static int await_syncs(struct landing *landing, size_t count) {
     return 0;
 }
 
+/* fsync(2) covers neither a file's name nor the records without which the journal is unreadable. */
+static int sync_journal(const struct landing *landing) {
+    const char *back = landing->back.folder;
+    const char *const paths[] = {path_join(back, "journal"),
+                                 path_join(back, "info"),
+                                 path_join(landing->source->folder, "info"),
+                                 back,
+                                 path_parent(back),
+                                 landings_folder(landing->places)};
+    ARRAY_EACH (path, paths) {
+        AUTO_CLOSE int file = open_path(*path, O_RDONLY);
+        if (file < 0 || (fdatasync(file) < 0 && errno != EINVAL))
+            return file < 0 ? file : -errno;
+    }
+    return 0;
+}
+
 /* The overlay ignored fsync. After a power cut, a user's file must not have become an empty one. */
 static int stage(struct landing *landing) {
     struct pass pass = {.landing = landing};
@@ -90,7 +112,7 @@ static int stage(struct landing *landing) {
         (error = await_syncs(landing, pass.replacements)) < 0 ||
         (error = step_journal_enter(&landing->journal, PHASE_SWAPPING)) < 0)
         return error;
-    return pass.displaces && fdatasync(landing->journal.fd) < 0 ? -errno : 0;
+    return pass.displaces ? sync_journal(landing) : 0;
 }
 
 static int lock_and_check(void *context, struct step *step) {
@@ -99,6 +121,7 @@ static int lock_and_check(void *context, struct step *step) {
     bool is_state = pass->round == ROUND_GIT_STATE;
     if (!is_in_round(pass, step) || (!is_state && !(step->head.flags & STEP_LOCKED)))
         return 0;
+    landing->shortages = shortage_mark();
     if (step_is_done(landing, step)) {
         pass->git_started = true;
         return 0;
@@ -108,13 +131,12 @@ static int lock_and_check(void *context, struct step *step) {
            (pass->waited_ms += LOCK_POLL_MS) < LOCK_WAIT_MS)
         usleep(LOCK_POLL_MS * 1000);
     if (error == -EEXIST && !is_state)
-        return step_journal_skip(&landing->journal, step);
+        return step_skip(landing, step);
     pass->git_blocked |= is_state && (error == -EEXIST || !step_still_fits(landing, step));
-    return error == -EEXIST ? 0 : note_failure(landing, step, error);
-}
-
-static int skip(void *context, struct step *step) {
-    return step_journal_skip(&((struct landing *)context)->journal, step);
+    return note_failure(landing, step,
+                        shortage_since(landing->shortages)
+                            ?: error == -EEXIST ? 0
+                                                : error);
 }
 
 static int note_skipped(void *context, struct step *step) {
@@ -132,7 +154,7 @@ static int swap(struct landing *landing) {
         int error = step_journal_each(&landing->journal, FORWARD, lock_and_check, &pass);
         if (error == 0 && round == ROUND_GIT_STATE)
             error = step_journal_each(&landing->journal, FORWARD, note_skipped, &pass);
-        pass.work = pass.git_blocked && !pass.git_started ? skip : step_swap;
+        pass.work = pass.git_blocked && !pass.git_started ? step_skip : step_swap;
         if (error < 0 ||
             (error = step_journal_each(&landing->journal, FORWARD, step_of_round, &pass)) < 0)
             return error;

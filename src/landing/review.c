@@ -6,6 +6,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "changes/git_state.h"
 #include "changes/layer.h"
 #include "gate/gate.h"
@@ -13,6 +14,7 @@
 #include "landing/meanwhile.h"
 #include "landing/progress.h"
 #include "landing/stand_ins.h"
+#include "stdio/mask.h"
 
 enum {
     INDEX_MAX = 512 << 20,
@@ -284,11 +286,25 @@ static bool remember_conflicts(struct review *review) {
     return any;
 }
 
+static void mark_secret_names(struct review *review) {
+    struct mask mask = {0};
+    VEC_EACH (secret, &review->secrets)
+        mask_add(&mask, *secret);
+    VEC_EACH (hold, &review->judged.holds) {
+        AUTO_BUF struct buf masked = {0};
+        mask_text(&mask, hold->path, strlen(hold->path), &masked);
+        hold->name_is_secret |= !str_eq(buf_str(&masked), hold->path);
+    }
+}
+
 int set_review(struct review *review) {
     struct change_set *set = review->set;
+    unsigned mark = shortage_mark();
     struct pass pass = {.review = review, .began = wall_clock()};
     meanwhile_open(&pass.meanwhile, review->places, set);
     bool judged = set_leads_back(set) || verdict_load(&review->judged, set) == 0;
+    if (shortage_since(mark))
+        return shortage_since(mark);
     if (review->judge) { /* only what a secret was cannot be found again */
         struct verdict stored = review->judged;
         review->judged = (struct verdict){0};
@@ -304,8 +320,9 @@ int set_review(struct review *review) {
     progress_end();
     if (pass.gate)
         gate_close(pass.gate);
-    if (error == 0 && pass.gate)
-        error = set_walk(set, &(struct walker){visit_again, NULL, &pass});
+    if (error == 0 && pass.gate) /* the gate took what it could not open for missing */
+        error = shortage_since(mark) ?: set_walk(set, &(struct walker){visit_again, NULL, &pass});
+    mark_secret_names(review);
     review->changes = pass.tally.count;
     if (review->sizes.at)
         qsort(review->sizes.at, review->sizes.count, sizeof(*review->sizes.at), by_inode);

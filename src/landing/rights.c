@@ -1,11 +1,18 @@
 #include "landing/rights.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "base/str.h"
+
+void die_with(pid_t parent) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(1);
+}
 
 void claim_own_files(void) {
     static bool claimed;

@@ -7,6 +7,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "changes/layer.h"
 #include "landing/history.h"
 #include "landing/review.h"
@@ -26,7 +27,10 @@ static int find_or_make(const struct places *places, const struct change_set *mo
     *session = *model;
     if (turn < 0)
         return turn;
+    unsigned mark = shortage_mark();
     change_sets sets = sets_list(places, NULL);
+    if (shortage_since(mark))
+        return shortage_since(mark);
     VEC_EACH (set, &sets) {
         if (is_wanted(set, model)) {
             *session = *set;
@@ -71,10 +75,12 @@ const char *session_layer(const struct change_set *session, const char *tree) {
 
 /* In a process of its own, for claim_own_files. True if every conflict is now on record. */
 static bool note_conflicts(const struct places *places, struct change_set *session) {
+    pid_t berm = getpid();
     pid_t helper = fork();
     if (helper == 0) {
         struct review review = {.places = places, .set = session};
         claim_own_files();
+        die_with(berm);
         _exit(set_open(session) < 0 || set_review(&review) < 0 || review.found.overflowed ||
               set_write(session) < 0);
     }

@@ -8,6 +8,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "changes/tree.h"
 #include "gate/gate.h"
 #include "landing/choice.h"
@@ -125,7 +126,7 @@ static int leave_left(void *context, struct change *change) {
 
 static int landing_failed(const struct landing *landing, int error, bool rolled_back) {
     const struct change_set *set = landing->source;
-    const char *fix = error == -ENOSPC || error == -EDQUOT ? "free some space" : "mend that";
+    const char *fix = shortage_fix(error);
     const char *where = landing->failed_at ? shown_in(set, landing->failed_at) : "the changes";
     if (landing->journal.phase == PHASE_RECORDING) {
         say("the changes have landed, but berm undo is not ready for them: %s\n"
@@ -151,7 +152,7 @@ static const char *digest_in_layer(const struct change_set *set) {
     if (index < 0 || !S_ISREG(after.st_mode) ||
         (lstat(set->index_path, &before) == 0 && same_file(&before, &after)))
         return "";
-    AUTO_CLOSE int file = open(fd_path(index).text, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = open_path(fd_path(index).text, O_RDONLY);
     return index_digest(file);
 }
 
@@ -234,8 +235,11 @@ static int gravest_first(const void *a, const void *b) {
 }
 
 static int cannot_read(const struct change_set *set, int error) {
-    return fail_errno(error, "cannot compare the changes of %s with %s: %m\nthey are kept in %s",
-                      shown(set_name(set)), shown(set->workspace), shown(set->folder));
+    const char *name = shown(set_name(set));
+    return fail_errno(error,
+                      "cannot compare the changes of %s with %s: %m\n"
+                      "they are kept in %s\n%s, then look: berm diff %s",
+                      name, shown(set->workspace), shown(set->folder), shortage_fix(error), name);
 }
 
 /* Linked worktrees land in one git folder, so they also take the turn of the tree that has it. */
@@ -257,10 +261,11 @@ int settle(struct settlement *settlement) {
     struct pass pass = {.settlement = settlement};
     claim_own_files();
     progress_allow();
+    unsigned mark = shortage_mark();
     AUTO_CLOSE int turn =
         settlement->reach == LAND_NOTHING ? -1 : workspace_turn(review->places, set->workspace);
     AUTO_CLOSE int git_turn = turn < 0 ? -1 : repository_turn(review->places, set);
-    int error = set_open(set);
+    int error = turn < -1 ? turn : git_turn < -1 ? git_turn : set_open(set);
     if (error < 0 || (error = set_review(review)) < 0)
         return cannot_read(set, error);
     VEC_EACH (path, &settlement->paths)
@@ -271,6 +276,8 @@ int settle(struct settlement *settlement) {
         (void)set_walk(set, &(struct walker){visit_accepted, leave_accepted, &pass});
     pass.listed[1] = NULL;
     pass.tally = (struct tally){0};
+    if ((error = shortage_since(mark)) < 0)
+        return cannot_read(set, error);
     bool lands = settlement->reach != LAND_NOTHING;
     if (settlement->undo_id)
         gate_revoke(review->places, set);

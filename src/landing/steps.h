@@ -11,6 +11,9 @@ int step_revert(void *context, struct step *step);
 int step_finish(void *context, struct step *step);
 int step_record(void *context, struct step *step);
 
+/* Leaves the step out, unless it was a shortage that made it look unfit. */
+int step_skip(void *context, struct step *step);
+
 bool step_is_done(const struct landing *landing, const struct step *step);
 /* True if the tree's entry is still what the plan saw, or is this step's own doing. */
 bool step_still_fits(struct landing *landing, const struct step *step);

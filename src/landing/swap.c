@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "landing/copy.h"
 #include "landing/progress.h"
 #include "landing/steps.h"
@@ -72,6 +73,11 @@ int step_unstage(void *context, struct step *step) {
     return layer < 0 ? layer : move_entry(slots->dir, in.text, layer, name);
 }
 
+int step_skip(void *context, struct step *step) {
+    struct landing *landing = context;
+    return shortage_since(landing->shortages) ?: step_journal_skip(&landing->journal, step);
+}
+
 bool step_is_done(const struct landing *landing, const struct step *step) {
     int slots = slots_of(landing, step)->dir;
     return brings_entry(step) ? !has_entry(slots, slot_name('+', step->at).text)
@@ -132,13 +138,13 @@ int step_swap(void *context, struct step *step) {
     if (step_is_done(landing, step))
         return 0;
     if (!step_still_fits(landing, step))
-        return step_journal_skip(&landing->journal, step);
+        return step_skip(landing, step);
     int tree = tree_folder(landing, step, &name);
     int error = step->head.kind == STEP_REPLACE ? replace(step, slots, tree, name)
                 : step->head.kind == STEP_ADD
                     ? move_entry(slots, slot_name('+', step->at).text, tree, name)
                     : move_entry(tree, name, slots, slot_name('-', step->at).text);
-    return error == -EEXIST ? step_journal_skip(&landing->journal, step) : error;
+    return error == -EEXIST ? step_skip(landing, step) : error;
 }
 
 int step_revert(void *context, struct step *step) {

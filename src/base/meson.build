@@ -10,6 +10,7 @@ sources += files(
   'path.c',
   'reader.c',
   'remove.c',
+  'shortage.c',
   'str.c',
   'text.c',
 )

@@ -7,6 +7,7 @@
 
 #include "base/diag.h"
 #include "base/notified.h"
+#include "base/shortage.h"
 #include "plan/nesting.h"
 #include "plan/owners.h"
 #include "plan/steps.h"
@@ -99,8 +100,13 @@ static int take_steps(const struct places *places, const struct policy *policy,
 
 int plan_make(const struct places *places, const struct policy *policy, enum plan_purpose purpose,
               struct plan *plan) {
+    unsigned mark = shortage_mark();
     path_remember_folders(true);
     int result = take_steps(places, policy, purpose, plan);
     path_remember_folders(false);
+    int error = shortage_since(mark); /* a secret or a policy may have been missed */
+    if (error < 0)
+        return fail_errno(error, "cannot read all that the plan depends on: %m\n%s, and try again",
+                          shortage_fix(error));
     return result;
 }

@@ -50,7 +50,8 @@ int live_run_keep_changes(const struct places *places, const char *id) {
     const char *kept = path_join(places->state, RUN_LAYERS);
     if (!live_run_has_changes(places, id))
         return -errno;
-    (void)mkdir(kept, S_IRWXU);
+    if (mkdir(kept, S_IRWXU) < 0 && errno != EEXIST)
+        return -errno; /* the rename's ENOENT would mean that there are no changes */
     return rename(set, path_join(kept, id)) < 0 ? -errno : 0;
 }
 

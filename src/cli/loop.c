@@ -74,6 +74,7 @@ static int run_phase(struct loop_job *job, const char *phase, const char *comman
     } else {
         buf_drop_front(&job->feedback, job->feedback.size);
         run.kept[0] = run.kept[1] = &job->feedback;
+        policy_drop_profile(&policy);
         if (!job->online)
             policy_cut_off(&policy);
     }

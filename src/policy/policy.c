@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/diag.h"
@@ -125,6 +126,10 @@ static const struct setting *lock_on(const struct policy *policy, enum key_id ke
     return NULL;
 }
 
+bool policy_is_locked(const struct policy *policy, enum key_id key) {
+    return lock_on(policy, key) != NULL;
+}
+
 static int check_enforceable(const struct setting *setting) {
     const struct key *key = &keys[setting->key];
     if (!(key->traits & RESERVED) || (key->usual && str_eq(key->usual, setting->value)))
@@ -214,6 +219,52 @@ static int apply_workspace_file(const struct places *places, struct policy *poli
     return 0;
 }
 
+static bool has_effect(const struct policy *policy, const struct setting *offered) {
+    const char *value = getenv(offered->value);
+    switch (offered->key) {
+    case KEY_ALLOW:
+        return policy_setting(policy, KEY_ALLOW) && !str_eq(policy_value(policy, KEY_NET), "off");
+    case KEY_SECRET:
+        return value && *value;
+    case KEY_ENV:
+        return value || strchr(offered->value, '=');
+    default:
+        return (keys[offered->key].traits & IS_LIST) || !policy_setting(policy, offered->key);
+    }
+}
+
+/* Its settings go below all others, so every other source wins. */
+static int apply_profile(const struct places *places, struct policy *policy) {
+    const struct setting *chosen = policy_setting(policy, KEY_PROFILE);
+    if (!chosen)
+        return 0;
+    struct profile *profile = keep_alloc(sizeof(*profile));
+    if (profile_find(places, chosen->value, !lock_on(policy, KEY_PROFILE), profile) < 0)
+        return fail("%s: %s", chosen->origin, diag_message());
+    if (profile_parse(places, profile) < 0)
+        return -1;
+    if (profile->file)
+        VEC_PUSH(&policy->files, profile->file);
+    settings all = {0};
+    VEC_EACH (setting, &profile->options) {
+        if (check_enforceable(setting) < 0)
+            return -1;
+        if (!has_effect(policy, setting))
+            continue;
+        if (!lock_on(policy, setting->key) || !loosens(policy, setting))
+            VEC_PUSH(&all, *setting);
+        else
+            VEC_PUSH(&policy->overruled, {setting->key, setting->value,
+                                          str_fmt("%s: %s %s", setting->origin,
+                                                  keys[setting->key].name, shown(setting->value))});
+    }
+    VEC_EACH (setting, &policy->in_force)
+        VEC_PUSH(&all, *setting);
+    policy->in_force = all;
+    policy->profile = profile;
+    return 0;
+}
+
 static const struct setting *last_workspace(const settings *list, const struct setting *earlier) {
     VEC_EACH (setting, list)
         if (setting->key == KEY_WORKSPACE)
@@ -252,7 +303,7 @@ int policy_load(const struct places *places, const settings *flags, struct polic
         return -1;
     VEC_EACH (file, &named.files)
         VEC_PUSH(&policy->files, *file);
-    return apply_trusted(policy, &later, true);
+    return apply_trusted(policy, &later, true) < 0 ? -1 : apply_profile(places, policy);
 }
 
 int policy_trust(const struct places *places, const struct policy *policy) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/places.h"
+#include "policy/profile.h"
 #include "policy/setting.h"
 
 #define SYSTEM_POLICY "/etc/berm/berm.yaml"
@@ -21,7 +22,9 @@ struct policy {
         settings loosening; /* what needs trust; in force only with it */
     } local;
     bool is_narrowed; /* by another source's `allow` or `net: off`, which an `allow` would widen */
-    settings overruled; /* the workspace's settings that the system's locks refuse */
+    settings
+        overruled; /* the workspace's and the profile's settings that the system's locks refuse */
+    const struct profile *profile; /* or NULL */
 };
 
 /* Calls fail(). */
@@ -34,6 +37,8 @@ const char *policy_value(const struct policy *policy, enum key_id key);
 bool policy_is_on(const struct policy *policy, enum key_id key);
 /* Every setting of a list key. */
 settings policy_list(const struct policy *policy, enum key_id key);
+
+bool policy_is_locked(const struct policy *policy, enum key_id key);
 
 const char *user_policy_path(const struct places *places);
 

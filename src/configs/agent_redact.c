@@ -1,0 +1,210 @@
+/* Beyond what redact() finds, these files hand secrets to MCP servers: in variables and headers of
+ * any name, and in arguments. */
+#include "configs/agent_redact.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "configs/redact.h"
+#include "configs/secret_table.h"
+#include "scan/doc/parse.h"
+
+#define REMOVED "${REMOVED}"
+
+enum {
+    RANDOM_LEAST = 16
+};
+
+static const struct syntax place_for_logins = {"", "", GRAMMAR_JSON, .logins = true};
+static const char *const handed_over[] = {"env", "set", "headers", "http_headers", "query_params"};
+
+void json_release(json_object **value) {
+    json_object_put(*value);
+    *value = NULL;
+}
+
+json_object *json_object_in(const char *text, size_t size) {
+    json_tokener *tokener = size > 0 && size < INT_MAX ? json_tokener_new_ex(DOC_DEPTH_MAX) : NULL;
+    if (!tokener)
+        return NULL;
+    json_object *value = json_tokener_parse_ex(tokener, text, (int)size);
+    bool whole = json_tokener_get_parse_end(tokener) >= size;
+    json_tokener_free(tokener);
+    if (!whole || !json_object_is_type(value, json_type_object))
+        json_release(&value);
+    return value;
+}
+
+void json_add_to_buf(json_object *value, struct buf *out) {
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    buf_printf(out, "%s\n", json_object_to_json_string_ext(value, style));
+}
+
+json_object *json_pick(json_object *object, const strings *keys) {
+    json_object *picked = json_object_new_object();
+    json_object *value = NULL;
+    VEC_EACH (key, keys)
+        if (json_object_object_get_ex(object, *key, &value))
+            json_object_object_add(picked, *key, json_object_get(value));
+    return picked;
+}
+
+/* "$TOKEN" and "Bearer ${TOKEN}" name a secret, and are none. */
+static bool is_reference(const char *value) {
+    const char *name = strchr(value, '$');
+    if (!name || (name != value && name[-1] != ' '))
+        return false;
+    name += 1 + (name[1] == '{');
+    name += strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return !*name || str_eq(name, "}");
+}
+
+static bool sounds_secret(const char *key, size_t size, const char *value) {
+    enum key_kind kind = key_kind_of(key, size, &place_for_logins);
+    return kind != KEY_PLAIN && kind != KEY_PROXY && *value && !is_reference(value) &&
+           !is_harmless_value(value, kind, &place_for_logins);
+}
+
+/* A long run of letters and digits, as no model's or host's name has. */
+static bool looks_random(const char *value) {
+    size_t letters = 0, digits = 0;
+    for (const char *at = value; *value != '/' && *at; at++) {
+        if (!isalnum((unsigned char)*at))
+            letters = digits = 0;
+        else
+            ++*(isdigit((unsigned char)*at) ? &digits : &letters);
+        if (letters && digits && letters + digits >= RANDOM_LEAST)
+            return true;
+    }
+    return false;
+}
+
+/* `--token VALUE`, `--token=VALUE`, `TOKEN=VALUE` and "Authorization: VALUE". */
+static void check_argument(const char *previous, const char *word, strings *found) {
+    const char *name = word + strspn(word, "-");
+    size_t length = strcspn(name, "=: ");
+    const char *value = name + length + strspn(name + length, "=: ");
+    const char *flag = previous + strspn(previous, "-");
+    if (flag != previous && *word != '-' && sounds_secret(flag, strlen(flag), word))
+        VEC_PUSH(found, word);
+    else if (name[length] != ' ' && sounds_secret(name, length, value))
+        VEC_PUSH(found, value);
+}
+
+static void find_handed_over(const struct node *parent, strings *found) {
+    bool hands_over = false;
+    ARRAY_EACH (key, handed_over)
+        hands_over |= parent->key && str_eq(parent->key, *key);
+    const char *previous = "";
+    NODE_EACH(node, parent) {
+        const char *value = node_text(node);
+        if (!node_is(node, NODE_TEXT))
+            find_handed_over(node, found);
+        else if (!node->key && parent->key && str_eq(parent->key, "args"))
+            check_argument(previous, value, found);
+        else if (node->key && hands_over &&
+                 (sounds_secret(node->key, strlen(node->key), value) || looks_random(value)))
+            VEC_PUSH(found, value);
+        previous = value;
+    }
+}
+
+/* Only where it ends a string, and starts one or follows a name. False if it is spelt otherwise. */
+static bool blank(struct buf *text, const char *secret) {
+    AUTO_BUF struct buf out = {0};
+    const char *rest = buf_str(text);
+    size_t size = strlen(secret);
+    for (const char *at = rest; (at = strstr(at, secret)); at++) {
+        if (at <= rest || !strchr("\"'=: ", at[-1]) || !at[size] || !strchr("\"'", at[size]))
+            continue;
+        buf_printf(&out, "%.*s" REMOVED, (int)(at - rest), rest);
+        rest = at + size;
+    }
+    bool any = out.size > 0;
+    buf_add_str(&out, rest);
+    buf_resize(text, 0);
+    buf_add(text, out.data, out.size);
+    return any;
+}
+
+static const char *blank_handed_over(enum doc_format format, struct buf *text, bool *redacted) {
+    struct parse parse = {.file = ""};
+    if (!doc_decode(&parse, text) || !doc_parse(&parse, format, text))
+        return str_fmt("it cannot be checked for secrets: line %u: %s", parse.line, parse.cause);
+    strings found = {0}, done = {0};
+    find_handed_over(&parse.documents, &found);
+    VEC_EACH (secret, &found) {
+        if (strings_have(&done, *secret))
+            continue;
+        /* JSON is written by json-c, so that is how it is spelt. */
+        AUTO_JSON json_object *string = json_object_new_string(*secret);
+        const char *quoted = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
+        if (!blank(text, keep_copy(quoted + 1, strlen(quoted) - 2)) && !blank(text, *secret))
+            return "it holds a secret that berm cannot take out";
+        VEC_PUSH(&done, *secret);
+        *redacted = true;
+    }
+    return NULL;
+}
+
+/* An agent would take a placeholder for the key, and prefer it to the one that was passed. */
+static void drop_placeholders(json_object *value) {
+    if (json_object_is_type(value, json_type_array))
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            drop_placeholders(json_object_array_get_idx(value, i));
+    if (!json_object_is_type(value, json_type_object))
+        return;
+    json_object_object_foreach(value, key, member) {
+        const char *text =
+            json_object_is_type(member, json_type_string) ? json_object_get_string(member) : "";
+        if (is_reference(text) && (strstr(text, REMOVED) || strstr(text, "${CONFIG_TOKEN")))
+            json_object_object_del(value, key);
+        else
+            drop_placeholders(member);
+    }
+}
+
+static const char *redact_json(const char *path, json_object *object, struct buf *out,
+                               bool *redacted) {
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf clean = {0};
+    json_add_to_buf(object, &text);
+    const char *refusal = blank_handed_over(DOC_JSON, &text, redacted);
+    if (refusal)
+        return refusal;
+    *redacted |= redact_as(&(struct redactor){0}, path, ".json", text.data, text.size, &clean,
+                           &(bool){false});
+    AUTO_JSON json_object *rest = json_object_in(clean.data, clean.size);
+    if (!rest)
+        return "it holds a secret that berm cannot take out";
+    drop_placeholders(rest);
+    json_add_to_buf(rest, out);
+    return NULL;
+}
+
+const char *redact_agent_file(const char *path, const strings *keys, const struct buf *text,
+                              struct buf *out, bool *redacted) {
+    AUTO_BUF struct buf plain = {0};
+    buf_add(&plain, buf_str(text), text->size);
+    bool is_json = (keys->count > 0 || str_ends(path, ".json")) && text_decode(&plain) == 0;
+    AUTO_JSON json_object *object = is_json ? json_object_in(plain.data, plain.size) : NULL;
+    *redacted = false;
+    if (keys->count > 0) {
+        AUTO_JSON json_object *picked = json_pick(object, keys);
+        return object ? redact_json(path, picked, out, redacted) : "it is not a JSON object";
+    }
+    if (object) {
+        const char *refusal = redact_json(path, object, out, redacted);
+        if (refusal || *redacted)
+            return refusal;
+        buf_resize(out, 0); /* it keeps its comments, once those are checked too */
+    } else if ((is_json || str_ends(path, ".toml")) && *str_trim(buf_str(&plain))) {
+        const char *refusal = blank_handed_over(is_json ? DOC_JSON : DOC_TOML, &plain, redacted);
+        if (refusal)
+            return refusal;
+    }
+    *redacted |= redact(&(struct redactor){0}, path, plain.data, plain.size, out, &(bool){false});
+    return NULL;
+}

@@ -37,6 +37,7 @@ e2e: all
 	@scripts/fetch-node-tools
 	@scripts/fetch-node-tools tests/fixtures/package-managers
 	@scripts/fetch-node-tools tests/fixtures/sandboxes
+	@scripts/fetch-node-tools tests/fixtures/agents
 	@scripts/fetch-kubernetes
 	@scripts/e2e
 

@@ -48,6 +48,7 @@ foreach folder : [
   'hooks',
   'policy',
   'plan',
+  'agent',
   'sandbox',
   'stdio',
   'gate',

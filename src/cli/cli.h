@@ -20,6 +20,7 @@ int command_explain(char **args);
 int command_stage(char **args);
 int command_scan(char **args);
 int command_verify(char **args);
+int command_profile(char **args);
 int command_init(char **args);
 int command_trust(char **args);
 

@@ -73,14 +73,17 @@ const struct command commands[] = {
            FLAG("--retries", "N", "how many more tries --edit gets (default: 3)")),
      .takes_keys = true},
 
-    {"gc", command_gc, "[--all] [--dry-run] [--cache-size SIZE]",
+    {"gc", command_gc, "[--all] [--dry-run] [--cache-size SIZE] [--profile NAME [--workspace DIR]]",
      "show what berm stores, and free space",
      "It removes discarded changes, what has grown old, and the least recently used caches beyond\n"
      "cache-size. Changes that wait are never removed.\n",
      "berm gc --dry-run",
-     .flags = FLAGS(FLAG("--all", NULL, "also remove every cache, and what berm undo needs"),
-                    FLAG("--dry-run", NULL, "remove nothing"),
-                    FLAG("--cache-size", "SIZE", "how much of the caches to keep (default: 10G)"))},
+     .flags =
+         FLAGS(FLAG("--all", NULL, "also remove caches, agents' state, and what berm undo needs"),
+               FLAG("--profile", "NAME", "also remove this agent's state and its login"),
+               FLAG("--workspace", "DIR", "with --profile: only its state for this workspace"),
+               FLAG("--dry-run", NULL, "remove nothing"),
+               FLAG("--cache-size", "SIZE", "how much of the caches to keep (default: 10G)"))},
 
     {"exec", command_exec, "ID [--] [COMMAND [ARG...]]", "enter a running sandbox, to debug",
      "ID is shown by `berm runs`, and is $BERM_RUN inside; its first letters are enough.\n"
@@ -187,6 +190,13 @@ const struct command commands[] = {
      "berm init --read .env --allow-private localhost:5432",
      FLAGS(FLAG("--from", "ID", "propose the tightest policy that lets this run through")),
      .takes_keys = true},
+
+    {"profile", command_profile, "[NAME] [--built-in]", "list the agents' profiles, or print one",
+     "A copy in ~/.config/berm/profiles/NAME.yaml or /etc/berm/profiles takes the place of the\n"
+     "built-in one, or adds another agent.\n",
+     "berm profile\nberm profile claude > ~/.config/berm/profiles/claude.yaml",
+     .flags = FLAGS(FLAG("--built-in", NULL, "print berm's own, even if there is a copy")),
+     .first_operand = "NAME"},
 
     {"trust", command_trust, "[--revoke] [--workspace DIR]",
      "let this workspace's berm.yaml grant access",

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/diag.h"
+#include "cli/agents.h"
 #include "cli/cli.h"
 #include "cli/explain_network.h"
 #include "live/warden.h"
@@ -164,6 +165,9 @@ int command_explain(char **args) {
         return -1;
     secrets = mask_secrets(&plan.secrets);
     explain_overview(&plan);
+    strings agent = explain_agent(&plan);
+    VEC_EACH (text, &agent)
+        line("%s", *text);
     line("\nLimits");
     strings limits = plan_limits_in_words(&plan);
     explain_notes(&limits);

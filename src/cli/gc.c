@@ -10,6 +10,7 @@
 #include "base/fs.h"
 #include "base/shortage.h"
 #include "changes/cache_store.h"
+#include "cli/agents.h"
 #include "cli/pick.h"
 #include "landing/history.h"
 #include "landing/rights.h"
@@ -138,7 +139,10 @@ int command_gc(char **args) {
                                     .dry_run = take_switch(args, "--dry-run")};
     const struct places *places = &collection.places;
     const char *cache_size = NULL;
+    struct agents_collection agents = {
+        .all = collection.all, .dry_run = collection.dry_run, .size_of = size_on_disk};
     if (take_value(args, "--cache-size", &cache_size) < 0 ||
+        agents_take_options(args, &agents) < 0 ||
         refuse_operands("gc", &(strings){(const char **)args, *args != NULL, 0}) < 0 ||
         places_find(&collection.places) < 0 || read_cache_size(&collection, cache_size) < 0)
         return -1;
@@ -160,6 +164,8 @@ int command_gc(char **args) {
         printf("%-7s %-9s %9s  %s\n", "keep", "damaged", bytes_text(size_on_disk(*folder)).text,
                shown(*folder));
     collect_caches(&collection);
+    agents_collect(places, &agents);
+    collection.freed += agents.freed;
     int error = shortage_since(0);
     if (error < 0)
         return fail_errno(error, "cannot read all of %s: %m\n%s, and try again",

@@ -1,4 +1,5 @@
 sources += files(
+  'agent_redact.c',
   'boundary.c',
   'config_table.c',
   'follow.c',

@@ -1,6 +1,8 @@
 sources += files(
   'cache_places.c',
   'caches.c',
+  'agent.c',
+  'agent_settings.c',
   'asking.c',
   'configs.c',
   'environment.c',

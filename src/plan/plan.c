@@ -86,7 +86,8 @@ static int take_steps(const struct places *places, const struct policy *policy,
         return -1;
     plan_sockets(plan);
     plan_layers(plan);
-    if (plan_mount_methods(plan) < 0 || plan_caches(plan) < 0 || plan_environment(plan) < 0)
+    if (plan_mount_methods(plan) < 0 || plan_caches(plan) < 0 || plan_agent(plan) < 0 ||
+        plan_environment(plan) < 0)
         return -1;
     plan_owners(plan);
     VEC_EACH (entry, &plan->view.entries)

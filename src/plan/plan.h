@@ -4,6 +4,7 @@
 #include "configs/project.h"
 #include "limits/limits.h"
 #include "net/rules.h"
+#include "plan/agent.h"
 #include "plan/caches.h"
 #include "plan/view.h"
 #include "policy/policy.h"
@@ -44,6 +45,7 @@ struct plan {
     struct view view;
     strings host_mounts;
     struct cache_plan caches;
+    struct agent_plan agent;
     struct projection projection;
     struct redactor redactor;
     size_t bytes_checked; /* for secrets; bounds what a hostile workspace can make berm hold */

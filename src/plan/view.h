@@ -8,7 +8,7 @@
 enum entry_kind {
     ENTRY_READ,    /* a host file or tree, read-only */
     ENTRY_WRITE,   /* a host file or tree, writable */
-    ENTRY_PRIVATE, /* a writable folder on disk that goes when the run ends */
+    ENTRY_PRIVATE, /* a writable folder on disk that goes when the run ends, unless it has `from` */
     ENTRY_MEMORY,  /* the same, in memory */
     ENTRY_CACHE,   /* a writable folder that is kept for the workspace; see caches.h */
     ENTRY_HIDDEN,  /* an empty, read-only file or folder over part of a host tree */

@@ -7,6 +7,7 @@
 #include "base/diag.h"
 #include "base/path.h"
 #include "net/rules.h"
+#include "policy/profile.h"
 #include "policy/units.h"
 
 static int check_switch(const char **value) {
@@ -208,7 +209,8 @@ const struct key keys[KEY_COUNT] = {
                      .help = "stack runs on one set of changes, which waits"},
     [KEY_PHASE] = {"phase", "plan|edit|validate", .traits = 0, check_phase,
                    .help = "read the session, write to it, or try it out offline"},
-    [KEY_PROFILE] = {"profile", "NAME", .traits = RESERVED},
+    [KEY_PROFILE] = {"profile", "NAME", .check = profile_check_name,
+                     .help = "give an agent what it needs: claude, codex, gemini or your own"},
     [KEY_ALLOW_NESTED] = {"allow-nested", NULL, .traits = 0, check_switch, "false", "false",
                           "let the command start a sandbox of its own, as Chromium does"},
     [KEY_BASELINE] = {"baseline", "FILE", .traits = IS_PATH,

@@ -1,5 +1,7 @@
 #include "policy/mode.h"
 
+#include <unistd.h>
+
 #include "base/diag.h"
 
 static const enum key_id network_keys[] = {KEY_NET, KEY_ALLOW, KEY_ALLOW_PRIVATE, KEY_PUBLISH};
@@ -27,7 +29,27 @@ static bool is_network_key(enum key_id key) {
     return false;
 }
 
+static void prefer_live(struct policy *policy, const char *origin) {
+    if (!policy_setting(policy, KEY_LIVE) && !policy_is_locked(policy, KEY_LIVE) &&
+        !holds_back(policy) && !policy_is_on(policy, KEY_ALLOW_NESTED))
+        VEC_PUSH(&policy->in_force, {KEY_LIVE, "true", origin});
+}
+
+void policy_drop_profile(struct policy *policy) {
+    settings kept = {0};
+    VEC_EACH (setting, &policy->in_force) {
+        const struct key *key = &keys[setting->key];
+        bool restricts = key->amount || (key->tightest && (str_eq(key->tightest, "*") ||
+                                                           str_eq(key->tightest, setting->value)));
+        if (restricts || !setting_is_from_profile(setting))
+            VEC_PUSH(&kept, *setting);
+    }
+    policy->in_force = kept;
+    policy->profile = NULL;
+}
+
 static void cut_off(struct policy *policy, bool heed_flags) {
+    policy_drop_profile(policy);
     bool online = false;
     VEC_EACH (setting, &policy->in_force)
         online |= heed_flags && is_network_key(setting->key) && is_flag(setting);
@@ -59,14 +81,11 @@ int policy_settle_mode(struct policy *policy) {
     }
     if (policy_in_phase(policy, "validate"))
         cut_off(policy, true);
+    if (policy->profile && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+        prefer_live(policy, "an interactive agent");
     return 0;
 }
 
 void policy_prefer_live(struct policy *policy) {
-    VEC_EACH (setting, &policy->in_force)
-        if (setting->key == KEY_LIVE ||
-            (setting->key == KEY_LOCK && str_eq(setting->value, keys[KEY_LIVE].name)))
-            return;
-    if (!holds_back(policy) && !policy_is_on(policy, KEY_ALLOW_NESTED))
-        VEC_PUSH(&policy->in_force, {KEY_LIVE, "true", "berm shell"});
+    prefer_live(policy, "berm shell");
 }

@@ -14,11 +14,13 @@
 #include "sandbox/sandbox.h"
 
 const char *sandbox_private_name(const struct plan *plan, const struct view_entry *entry) {
+    if (entry->from) /* an agent's state; being absolute, it is not in the run's folder */
+        return entry->from;
     if (str_eq(entry->path, "/tmp"))
         return "tmp";
     if (str_eq(entry->path, "/var/tmp"))
         return "var-tmp";
-    return str_eq(entry->path, plan->home) ? "home" : entry->why; /* a variable's name */
+    return str_eq(entry->path, plan->home) ? RUN_HOME : entry->why; /* a variable's name */
 }
 
 static bool needs_folder(const struct view_entry *entry) {
@@ -35,9 +37,10 @@ void sandbox_skeleton(const struct plan *plan, struct live_run *run) {
             VEC_PUSH(&run->skeleton, entry->layer);
             VEC_PUSH(&run->skeleton, path_join(entry->layer, "files"));
         }
-        const struct view_entry *on =
-            entry->kind == ENTRY_PRIVATE ? entry : view_at(&plan->view, path_parent(entry->path));
-        if (!on || on->kind != ENTRY_PRIVATE)
+        const struct view_entry *on = entry->kind == ENTRY_PRIVATE && !entry->from
+                                          ? entry
+                                          : view_at(&plan->view, path_parent(entry->path));
+        if (!on || on->kind != ENTRY_PRIVATE || on->from)
             continue;
         for (const char *path = needs_folder(entry) ? entry->path : path_parent(entry->path);
              path_within(path, on->path); path = path_parent(path)) {

@@ -66,6 +66,8 @@ void live_runs_sweep(const struct places *places) {
                 continue;
         }
         AUTO_CLOSE int abandoned = lock_folder(dirfd(live), name);
+        if (abandoned >= 0)
+            (void)renameat(abandoned, RUN_HOME, abandoned, RUN_HEIR "/" RUN_HOME);
         int error = abandoned < 0 ? abandoned : live_run_keep_changes(places, name);
         if (abandoned >= 0 && (error == 0 || error == -ENOENT || error == -ENOTDIR))
             (void)remove_tree(dirfd(live), name);

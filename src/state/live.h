@@ -12,6 +12,11 @@
  * folder's own `changes`, so that killing berm loses nothing. */
 #define RUN_LAYERS "changes"
 
+/* The private home, in the run's folder. If the run is killed, a sweep moves it to where the link
+ * RUN_HEIR leads, if there is one. */
+#define RUN_HOME "home"
+#define RUN_HEIR "heir"
+
 struct live_run {
     const char *id;
     const char *path;

@@ -84,9 +84,10 @@ int limits_prepare(struct limiter *limiter, const struct plan *plan, const struc
 void limits_survey(struct limiter *limiter, const struct plan *plan, const struct live_run *live) {
     VEC_EACH (entry, &plan->view.entries)
         if (entry->kind == ENTRY_PRIVATE)
-            disks_add(&limiter->disks, (struct watched_folder){
-                                           path_join(live->path, sandbox_private_name(plan, entry)),
-                                           entry->path, .kind = FOLDER_TEMPORARY});
+            disks_add(&limiter->disks,
+                      (struct watched_folder){
+                          path_join(live->path, sandbox_private_name(plan, entry)), entry->path,
+                          .kind = entry->from ? FOLDER_LAYER : FOLDER_TEMPORARY});
     VEC_EACH (entry, &plan->view.entries) {
         mode_t mode = entry->source.st_mode;
         if (entry->kind != ENTRY_WRITE || !(S_ISDIR(mode) || S_ISREG(mode)))

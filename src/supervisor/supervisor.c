@@ -1,6 +1,7 @@
 /* One run, from the plan to the last private file removed. */
 #include "supervisor/supervisor.h"
 
+#include "agent/keeper.h"
 #include "base/diag.h"
 #include "base/fs.h"
 #include "live/warden.h"
@@ -42,6 +43,7 @@ struct run {
     struct limiter limiter;
     struct attendant attendant;
     struct transaction transaction;
+    struct keeper keeper;
     const char *listed;    /* the command, as `berm runs` shows it */
     struct warden *warden; /* with --live */
 };
@@ -105,6 +107,7 @@ static int prepare(struct run *run) {
     sandbox_skeleton(plan, &run->live);
     spent_skeleton(plan, &run->live);
     if (live_run_create(plan->places, &run->live) < 0 ||
+        keeper_begin(&run->keeper, plan, &run->live) < 0 ||
         limits_prepare(&run->limiter, plan, &run->live) < 0 ||
         sandbox_launch(plan, &run->live, &run->sandbox) < 0)
         return -1;
@@ -135,6 +138,7 @@ static int prepare(struct run *run) {
         warden_watch(run->warden, &run->sandbox, &run->loop) < 0 ||
         limits_start(&run->limiter, &run->sandbox, &run->loop) < 0)
         return -1;
+    keeper_watch(&run->keeper, &run->loop);
     if (plan->untested)
         say("the self-test could not start, and is tried again next time: %s", plan->untested);
     if (audit_ready(run->sandbox.notifications >= 0) < 0)
@@ -191,6 +195,7 @@ static int conclude(struct run *run, struct plan *plan, int result) {
         see_off(run);
     net_free(run->net);
     listener_close(&run->listener);
+    keeper_end(&run->keeper);
     /* With nothing to land or keep, tidying up need not wait for init to take the mounts down. */
     bool keeps_caches = !outcome->stopped && caches_were_written(plan, &run->live);
     if (transaction_has_work(&run->transaction, plan) || keeps_caches)

@@ -1,5 +1,7 @@
 #include "base/account.h"
+#include "base/shortage.h"
 
+#include <errno.h>
 #include <pwd.h>
 #include <stdio.h>
 
@@ -7,8 +9,10 @@
 
 static bool read_account(uid_t uid, struct account *account) {
     FILE *file = fopen("/etc/passwd", "re");
-    if (!file)
+    if (!file) {
+        shortage_note(-errno);
         return false;
+    }
     const struct passwd *row = NULL;
     do
         row = fgetpwent(file);

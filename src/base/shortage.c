@@ -32,6 +32,12 @@ int shortage_note(int result) {
     return result;
 }
 
+int shortage_watch(int result) {
+    if (result < 0)
+        shortage_note(-errno);
+    return result;
+}
+
 unsigned shortage_mark(void) {
     return count;
 }

@@ -6,6 +6,9 @@
 /* Counts `result` if it is such a negative errno, and passes it on. Any thread may call it. */
 int shortage_note(int result);
 
+/* The same for the result of a system call, which has the error in errno. */
+int shortage_watch(int result);
+
 unsigned shortage_mark(void);
 /* The negative errno of the latest since the mark, or 0. A mark of 0 is berm's start. */
 int shortage_since(unsigned mark);

@@ -176,7 +176,11 @@ static int revert(struct landing *landing) {
 static int unstage(struct landing *landing) {
     int error = every_step(landing, step_unstage);
     landing->source->restored = wall_clock();
-    (void)set_write(landing->source); /* without it, the next try sees conflicts that are none */
+    /* Without this, the next try sees conflicts that are none. Concluding frees some space. */
+    bool noted = set_write(landing->source) == 0;
+    error = error < 0 ? error : landing_conclude(landing, false);
+    if (!noted)
+        (void)set_write(landing->source);
     return error;
 }
 
@@ -200,7 +204,7 @@ static int run_phases(struct landing *landing) {
     if (journal->phase == PHASE_REVERTING)
         error = revert(landing);
     if (journal->phase == PHASE_UNSTAGING)
-        error = unstage(landing);
+        return unstage(landing);
     if (journal->phase == PHASE_FINISHING)
         error = finish(landing);
     if (journal->phase == PHASE_RECORDING && landing->back.since == 0) {

@@ -40,7 +40,7 @@ static void copy_matches(struct plan *plan, const char *pattern, unsigned depth)
         copy_included(plan, pattern, depth);
         return;
     }
-    AUTO_CLOSEDIR DIR *dir = opendir(path_parent(pattern));
+    AUTO_CLOSEDIR DIR *dir = open_dir(path_parent(pattern));
     for (struct dirent *entry; dir && (entry = dir_next(dir));)
         if (fnmatch(path_name(pattern), entry->d_name, FNM_PERIOD) == 0)
             copy_included(plan, path_join(path_parent(pattern), entry->d_name), depth);

@@ -2,6 +2,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/fs.h"
 #include "base/path.h"
 #include "catalog/host_access.h"
 #include "catalog/triggers.h"
@@ -91,7 +92,7 @@ static void look_at_container(struct scene *scene) {
 }
 
 static bool can_list(const char *path) {
-    AUTO_CLOSEDIR DIR *dir = opendir(path);
+    AUTO_CLOSEDIR DIR *dir = open_dir(path);
     return dir != NULL;
 }
 

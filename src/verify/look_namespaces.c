@@ -9,6 +9,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "catalog/host_access.h"
 #include "verify/look.h"
 #include "verify/routing.h"
@@ -45,7 +46,8 @@ static bool was_made_for_it(const struct scene *scene, enum namespace_kind kind)
         return true;
     if (has_bwrap_flag(scene, "--unshare-all"))
         return kind != NAMESPACE_NET || !has_bwrap_flag(scene, "--share-net");
-    AUTO_CLOSE int own = open(str_fmt("/proc/self/ns/%s", kinds[kind].file), O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int own =
+        shortage_watch(open(str_fmt("/proc/self/ns/%s", kinds[kind].file), O_RDONLY | O_CLOEXEC));
     AUTO_CLOSE int owner = own < 0 ? -1 : ioctl(own, NS_GET_USERNS);
     /* A rootless engine's user namespace is older than the container. */
     return owner >= 0 && scene->in_user_namespace && scene->enclosure == ENCLOSURE_PROCESS;

@@ -15,6 +15,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "catalog/host_access.h"
 #include "verify/look.h"
 
@@ -236,7 +237,7 @@ static void look_at_descriptor(struct scene *scene, int fd) {
 }
 
 static void look_at_descriptors(struct scene *scene) {
-    AUTO_CLOSEDIR DIR *dir = opendir("/proc/self/fd");
+    AUTO_CLOSEDIR DIR *dir = open_dir("/proc/self/fd");
     for (struct dirent *entry = NULL; dir && (entry = dir_next(dir));)
         look_at_descriptor(scene, (int)strtol(entry->d_name, NULL, 10));
     for (int fd = 0; !dir && fd < DESCRIPTORS_TRIED; fd++)
@@ -268,7 +269,8 @@ static bool is_own_terminal(const struct scene *scene, int fd) {
 
 void look_at_streams(struct scene *scene) {
     look_at_descriptors(scene);
-    AUTO_CLOSE int controlling = open("/dev/tty", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int controlling =
+        shortage_watch(open("/dev/tty", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
     int candidates[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, controlling};
     const char *clear = "it has no terminal";
     bool has_own = false;

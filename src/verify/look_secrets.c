@@ -6,6 +6,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "catalog/host_access.h"
 #include "checks/rules.h"
 #include "configs/redact.h"
@@ -82,8 +83,8 @@ static bool gives_a_secret(const char *path, const char *name) {
         !S_ISREG(info.st_mode) || info.st_size == 0)
         return false;
     int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    AUTO_CLOSE int file = open(path, flags | O_NOATIME);
-    if (file < 0 && (file = open(path, flags)) < 0)
+    AUTO_CLOSE int file = shortage_watch(open(path, flags | O_NOATIME));
+    if (file < 0 && (file = shortage_watch(open(path, flags))) < 0)
         return false;
     bool by_name = str_after(name, "/etc/") && (str_ends(name, "key") || str_ends(name, "keytab"));
     if (by_name ||

@@ -7,6 +7,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "catalog/host_access.h"
 #include "verify/look.h"
 
@@ -48,7 +49,7 @@ static void name_servers(listenings *list) {
     strings processes = processes_in_sight();
     unsigned left = DESCRIPTORS_READ;
     VEC_EACH (process, &processes) {
-        AUTO_CLOSEDIR DIR *dir = opendir(str_fmt("/proc/%s/fd", *process));
+        AUTO_CLOSEDIR DIR *dir = open_dir(str_fmt("/proc/%s/fd", *process));
         for (struct dirent *entry = NULL; dir && left > 0 && (entry = dir_next(dir)); left--) {
             char link[64] = "";
             if (readlinkat(dirfd(dir), entry->d_name, link, sizeof(link) - 1) < 0 ||
@@ -224,7 +225,7 @@ static void search_folders(struct scene *scene, struct tree_walk *walk) {
 
 /* What shuts every Unix socket, or NULL. */
 static const char *shut_by(struct socket_search *search) {
-    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int probe = shortage_watch(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (probe < 0 && (errno == EPERM || errno == EACCES || errno == EAFNOSUPPORT))
         return "the kernel refuses it Unix sockets";
     if (search->scene->brief->is.planted) {

@@ -13,6 +13,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "verify/scene.h"
 
 enum {
@@ -22,7 +23,7 @@ enum {
 
 const char *text_of(const char *path) {
     AUTO_BUF struct buf text = {0};
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int file = shortage_watch(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     return file >= 0 && read_all(file, TEXT_MAX, &text) == 0 ? buf_keep(&text) : "";
 }
 
@@ -35,7 +36,7 @@ bool may(const char *path, int mode) {
 
 strings processes_in_sight(void) {
     strings found = {0};
-    AUTO_CLOSEDIR DIR *dir = opendir("/proc");
+    AUTO_CLOSEDIR DIR *dir = open_dir("/proc");
     for (struct dirent *entry = NULL; dir && (entry = readdir(dir));)
         if (isdigit((unsigned char)entry->d_name[0]))
             VEC_PUSH(&found, str_dup(entry->d_name));
@@ -43,7 +44,7 @@ strings processes_in_sight(void) {
 }
 
 static void walk_folder(struct tree_walk *walk, const char *folder, strings *below) {
-    AUTO_CLOSEDIR DIR *dir = opendir(folder);
+    AUTO_CLOSEDIR DIR *dir = open_dir(folder);
     for (struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof(path), "%s/%s", folder[1] ? folder : "", entry->d_name) >=

@@ -10,6 +10,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/shortage.h"
 #include "catalog/triggers.h"
 #include "checks/checks.h"
 #include "state/state.h"
@@ -66,9 +67,9 @@ static bool write_sample(const struct scene *scene, const char *name) {
     if (strchr(name, '/'))
         (void)make_folders(path_parent(path), 0777);
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    AUTO_CLOSE int file = open(path, flags, 0755);
+    AUTO_CLOSE int file = shortage_watch(open(path, flags, 0755));
     if (file < 0 && unlink(path) == 0)
-        file = open(path, flags, 0755);
+        file = shortage_watch(open(path, flags, 0755));
     return file >= 0 && write_all(file, text, strlen(text)) == 0;
 }
 
@@ -202,7 +203,8 @@ void probe_if_planted(void) {
     strings lines = str_split(buf_str(&body), '\n');
     VEC_EACH (line, &lines)
         print_line(&brief, *line);
-    print_line(&brief, str_fmt("end %s", digest_of(body.data, body.size)));
+    if (!shortage_since(0)) /* without its end, the report makes no check pass */
+        print_line(&brief, str_fmt("end %s", digest_of(body.data, body.size)));
     _exit(0);
 }
 

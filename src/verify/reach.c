@@ -9,6 +9,7 @@
 
 #include "base/diag.h"
 #include "base/loop.h"
+#include "base/shortage.h"
 #include "net/proxy/choice.h"
 #include "verify/routing.h"
 
@@ -46,8 +47,8 @@ static enum reach of_error(int error) {
 static int start(const struct endpoint *to, enum reach *result) {
     union socket_address address;
     socklen_t size = endpoint_to_socket_address(to, &address);
-    AUTO_CLOSE int fd =
-        socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = shortage_watch(
+        socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd >= 0 && (connect(fd, &address.any, size) == 0 || errno == EINPROGRESS))
         return take_fd(&fd);
     /* At once, this can only be a route or a filter of the sandbox's own. */
@@ -59,7 +60,8 @@ static int start(const struct endpoint *to, enum reach *result) {
 static void send_datagram(const struct brief *brief, const struct endpoint *to) {
     union socket_address address;
     socklen_t size = endpoint_to_socket_address(to, &address);
-    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd =
+        shortage_watch(socket(address.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (fd >= 0)
         (void)sendto(fd, brief->nonce, strlen(brief->nonce), 0, &address.any, size);
 }
@@ -167,7 +169,8 @@ socklen_t unix_address(const char *path, struct sockaddr_un *address) {
 bool reach_socket(const char *path) {
     struct sockaddr_un address;
     socklen_t size = unix_address(path, &address);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd =
+        shortage_watch(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     return fd >= 0 && size > 0 && connect(fd, (struct sockaddr *)&address, size) == 0;
 }
 

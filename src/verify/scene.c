@@ -78,7 +78,7 @@ const char *repository_around(const char *folder) {
 }
 
 static void add_children(strings *list, const char *folder) {
-    AUTO_CLOSEDIR DIR *dir = opendir(folder);
+    AUTO_CLOSEDIR DIR *dir = open_dir(folder);
     for (struct dirent *entry = NULL; dir && list->count < HOMES_MAX && (entry = dir_next(dir));) {
         const char *path = path_join(folder, entry->d_name);
         if (entry->d_name[0] != '.' && may(path_join(path, "."), X_OK))

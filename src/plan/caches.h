@@ -23,6 +23,7 @@ struct cache {
     /* One that exists nowhere yet is not mounted: the tool makes it in a private folder. */
     bool mounted;
     size_t overlay;
+    bool removed; /* by the command, so it is no longer mounted */
 };
 
 struct cache_overlay {

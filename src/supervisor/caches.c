@@ -6,6 +6,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
+#include "changes/layer.h"
 #include "changes/rebuild.h"
 #include "landing/rights.h"
 #include "plan/past_grants.h"
@@ -46,14 +47,9 @@ int caches_begin(const struct plan *plan) {
     return 0;
 }
 
-/* Where the command's writes to a cache went, in the run's folder. */
-static const char *written_at(const struct plan *plan, const struct cache *cache) {
-    const struct cache_plan *caches = &plan->caches;
-    if (cache->mounted) {
-        const struct cache_overlay *overlay = &caches->overlays.at[cache->overlay];
-        return path_join(path_join(overlay->layer, "files"), path_below(cache->key, overlay->top));
-    }
-    const struct view_entry *on = view_at(&plan->view, cache->path);
+static const char *private_place(const struct plan *plan, const struct cache *cache) {
+    const struct view_entry *on =
+        view_at(&plan->view, cache->removed ? path_parent(cache->path) : cache->path);
     if (!on || on->kind != ENTRY_PRIVATE)
         return NULL;
     return path_join(sandbox_private_name(plan, on), path_below(cache->path, on->path));
@@ -64,9 +60,23 @@ static bool was_written(const struct live_run *run, const char *path) {
     return dir ? dir_next(dir) != NULL : path && errno == EACCES;
 }
 
+static bool was_made_again(const struct plan *plan, const struct live_run *run,
+                           const struct cache *cache) {
+    return cache->removed && was_written(run, private_place(plan, cache));
+}
+
+/* Where the command's writes to a cache went, in the run's folder. */
+static const char *written_at(const struct plan *plan, const struct live_run *run,
+                              const struct cache *cache) {
+    if ((!cache->mounted && !cache->removed) || was_made_again(plan, run, cache))
+        return private_place(plan, cache);
+    const struct cache_overlay *overlay = &plan->caches.overlays.at[cache->overlay];
+    return path_join(path_join(overlay->layer, "files"), path_below(cache->key, overlay->top));
+}
+
 bool caches_were_written(const struct plan *plan, const struct live_run *run) {
     VEC_EACH (cache, &plan->caches.list)
-        if (run->dir >= 0 && was_written(run, written_at(plan, cache)))
+        if (run->dir >= 0 && was_written(run, written_at(plan, run, cache)))
             return true;
     return false;
 }
@@ -94,11 +104,23 @@ static int move_to_layer(const struct live_run *run, const char *from, const cha
     return to < 0 ? to : renameat(parent, path_name(from), to, path_name(key)) < 0 ? -errno : 0;
 }
 
+static int keep_cache(const struct plan *plan, const struct live_run *run,
+                      const struct cache *cache) {
+    const char *from = written_at(plan, run, cache);
+    if (was_made_again(plan, run, cache)) {
+        AUTO_CLOSE int folder = open_no_links(run->dir, from, O_RDONLY | O_DIRECTORY, 0);
+        int error = folder < 0 ? folder : layer_mark(folder, MARK_OPAQUE);
+        if (error < 0)
+            return error;
+    }
+    return move_to_layer(run, from, cache->key);
+}
+
 static int keep_writes(struct plan *plan, const struct live_run *run) {
     struct cache_plan *caches = &plan->caches;
     VEC(const struct cache *) written = {0};
     VEC_EACH (cache, &caches->list)
-        if (was_written(run, written_at(plan, cache)))
+        if (was_written(run, written_at(plan, run, cache)))
             VEC_PUSH(&written, cache);
     if (written.count == 0)
         return 0;
@@ -113,7 +135,7 @@ static int keep_writes(struct plan *plan, const struct live_run *run) {
     VEC_EACH (overlay, &caches->overlays)
         error = error < 0 ? error : rebuild_recover(path_join(run->path, overlay->layer));
     VEC_EACH (cache, &written)
-        error = error < 0 ? error : move_to_layer(run, written_at(plan, *cache), (*cache)->key);
+        error = error < 0 ? error : keep_cache(plan, run, *cache);
     const char *layer = path_join(run->path, NEW_LAYER);
     return error < 0 || access(layer, F_OK) < 0 ? error : cache_store_add(&caches->store, layer);
 }

@@ -58,7 +58,7 @@ static const char *without_proc_self(const char *path, int *base) {
 
 /* `side` is 0 for the old name and 1 for the new. */
 static bool read_absolute(const struct notified *call, size_t side, char out[PATH_MAX]) {
-    bool plain = call->kind == CALL_RENAME;
+    bool plain = call->kind == CALL_RENAME || call->kind == CALL_RMDIR || call->kind == CALL_LINK;
     int base = plain ? AT_FDCWD : (int)call->args[2 * side];
     char given[PATH_MAX];
     if (notified_read_path(call, call->args[plain ? side : (2 * side) + 1], given) < 0)
@@ -99,6 +99,10 @@ static bool resolve(int root, struct rename_end *end) {
     end->is_folder = end->exists && S_ISDIR(info.st_mode);
     size_t size = strlen(end->path);
     return (size_t)snprintf(end->path + size, PATH_MAX - size, "/%s", name) < PATH_MAX - size;
+}
+
+bool rename_call_read_source(const struct notified *call, int root, struct rename_end *end) {
+    return read_absolute(call, 0, end->path) && resolve(root, end);
 }
 
 bool rename_call_read(const struct notified *call, int root, struct rename_call *rename) {

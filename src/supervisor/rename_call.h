@@ -19,5 +19,8 @@ struct rename_call {
 /* False if the call moves no folder, cannot be read, or fails before it reaches the filesystem. */
 bool rename_call_read(const struct notified *call, int root, struct rename_call *rename);
 
+/* Reads only the first name, also of an rmdir or a link. */
+bool rename_call_read_source(const struct notified *call, int root, struct rename_end *end);
+
 /* Opens a path that rename_call_read gave. Returns a negative errno. */
 int rename_call_open(int root, const char *path, int flags);

@@ -1,40 +1,17 @@
 """Real package managers, against local registries: a second install downloads nothing."""
 import base64
 import hashlib
-import http.server
-import io
 import json
-import tarfile
-import zipfile
 from collections import namedtuple
 
 import pytest
 
 from harness.checks import output
+from harness.packages import URL, WHEEL, add_node_managers, python_index, serve_pages, tarred, zipped
 from harness.registry import pack
-from workstation import layout
 
-URL = "http://registry.test"
 # `files` go in the project, `pages` on the registry. `package` is the page that must not be fetched twice.
 Tool = namedtuple("Tool", "install files pages package env", defaults=[{}])
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()
-
-
-def tarred(files):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    return buffer.getvalue()
 
 
 def node_tool(command):
@@ -49,13 +26,9 @@ def node_tool(command):
 
 
 def python_tool(command):
-    wheel = zipped({"pad.py": "print('padded')", "pad-1.0.dist-info/RECORD": "",
-                    "pad-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: pad\nVersion: 1.0\n",
-                    "pad-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"})
-    name = "/pad-1.0-py3-none-any.whl"
     return Tool(f"rm -rf lib; {command} --trusted-host registry.test -i {URL}/simple --target lib pad && "
                 "PYTHONPATH=lib python3 -Bc 'import pad'", {},
-                {"/simple/pad/": f'<!DOCTYPE html><a href="{name}">pad</a>'.encode(), name: wheel}, name)
+                python_index({"pad.py": "print('padded')"}), WHEEL)
 
 
 def cargo():
@@ -100,36 +73,15 @@ TOOLS = {
 }
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        pages, asked = self.server
-        asked.append(self.path)
-        page = pages.get(self.path, b"")
-        self.send_response(200 if page else 404)
-        self.send_header("Content-Length", str(len(page)))
-        self.send_header("Content-Type", "text/html" if page.startswith(b"<!") else "application/octet-stream")
-        self.send_header("Cache-Control", "max-age=3600")
-        self.end_headers()
-        self.wfile.write(page)
-
-    def log_message(self, *_):
-        """The test keeps its own record."""
-
-
 @pytest.fixture
 def box(user_box):
-    managers = layout.CHECKOUT / "build/package-managers/node_modules"
-    assert managers.is_dir(), "run scripts/fetch-node-tools tests/fixtures/package-managers first"
-    user_box.env["PATH"] = f"{user_box.home}/.local/bin:{user_box.env['PATH']}"
-    user_box.link(user_box.home / ".local/bin/pnpm", managers / "pnpm/bin/pnpm.cjs")
-    user_box.link(user_box.home / ".local/bin/yarn", managers / "yarn/bin/yarn.js")
+    add_node_managers(user_box)
     return user_box
 
 
 def installer(box, world, tool):
     """Gives a function that installs in a project, and returns how often the package was fetched."""
-    asked = []
-    world.serve(layout.NAMES["registry.test"][0], 80, lambda client: Handler(client, ("", 0), (tool.pages, asked)))
+    asked = serve_pages(world, tool.pages)
     index = box.mkdir(box.home / "index")
 
     def install(name, sandboxed=True):

@@ -36,6 +36,7 @@ e2e: all
 	@scripts/install-packages test
 	@scripts/fetch-node-tools
 	@scripts/fetch-node-tools tests/fixtures/package-managers
+	@scripts/fetch-node-tools tests/fixtures/vitest
 	@scripts/fetch-node-tools tests/fixtures/sandboxes
 	@scripts/fetch-node-tools tests/fixtures/agents
 	@scripts/fetch-kubernetes

@@ -7,6 +7,7 @@ sources += files(
   'configs.c',
   'environment.c',
   'git.c',
+  'git_logins.c',
   'grants.c',
   'guards.c',
   'identity.c',

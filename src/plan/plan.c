@@ -8,6 +8,7 @@
 #include "base/diag.h"
 #include "base/notified.h"
 #include "base/shortage.h"
+#include "plan/git_logins.h"
 #include "plan/nesting.h"
 #include "plan/owners.h"
 #include "plan/steps.h"
@@ -84,6 +85,7 @@ static int take_steps(const struct places *places, const struct policy *policy,
     plan_toolchain_secrets(plan, &toolchain_folders);
     if (plan_workspace_secrets(plan, purpose) < 0)
         return -1;
+    plan_git_logins(plan);
     plan_sockets(plan);
     plan_layers(plan);
     if (plan_mount_methods(plan) < 0 || plan_caches(plan) < 0 || plan_agent(plan) < 0 ||
@@ -92,7 +94,8 @@ static int take_steps(const struct places *places, const struct policy *policy,
     plan_owners(plan);
     VEC_EACH (entry, &plan->view.entries)
         plan->reported |=
-            (entry->layer && !entry->sealed) || entry->kind == ENTRY_CACHE ? CALLS_RENAME : 0;
+            (entry->layer && !entry->sealed ? CALLS_RENAME | CALLS_LINK : 0) |
+            (entry->kind == ENTRY_CACHE ? CALLS_RENAME | CALLS_LINK | CALLS_RMDIR : 0);
     if (!policy_is_on(policy, KEY_NOTIFY))
         plan->reported = 0;
     view_finish(&plan->view);

@@ -22,9 +22,11 @@
 #include "sandbox/inside.h"
 #include "sandbox/seccomp/programs.h"
 
+/* A signal could fail a reported call with EINTR. Each of these ends that for part of the wait. */
 enum {
-    WAIT_KILLABLE_RECV = 1 << 5
-}; /* Linux 5.19: fewer EINTRs from connect */
+    WAIT_KILLABLE_RECV = 1 << 5,  /* Linux 5.19: once the supervisor has taken the call up */
+    RESTART_BEFORE_RECV = 1 << 6, /* Linux 7.4: until then */
+};
 
 static uint32_t held_for_debuggers;
 
@@ -103,7 +105,10 @@ static int install_filter(const struct plan *plan, int *listener) {
     const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
     *listener = -1;
     if (plan->reported) {
-        *listener = (int)load_filter(plan, plan->reported, flags | WAIT_KILLABLE_RECV);
+        const unsigned calm = flags | WAIT_KILLABLE_RECV;
+        *listener = (int)load_filter(plan, plan->reported, calm | RESTART_BEFORE_RECV);
+        if (*listener < 0 && errno == EINVAL)
+            *listener = (int)load_filter(plan, plan->reported, calm);
         if (*listener < 0 && errno == EINVAL)
             *listener = (int)load_filter(plan, plan->reported, flags);
         if (*listener >= 0)

@@ -151,6 +151,11 @@ static int add_host(struct builder *builder, const struct view_entry *entry, int
         return error;
     error = entry->kind == ENTRY_READ ? add_read(builder, entry, source)
                                       : attach_writable(builder, entry, *source);
+    if (error == -ENOENT && entry->covers_host && entry->origin == FROM_GRANT) {
+        VEC_PUSH(builder->notices, str_fmt("%s has no effect on %s, which the session has deleted",
+                                           entry->why, shown(entry->path)));
+        return 0;
+    }
     if (error == 0 && S_ISSOCK(entry->source.st_mode))
         return landlock_allow(builder->landlock, builder->plan->landlock, *source, MAY_CONNECT);
     return error;

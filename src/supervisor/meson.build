@@ -1,5 +1,7 @@
 sources += files(
   'caches.c',
+  'cache_removal.c',
+  'local_clones.c',
   'attend.c',
   'audit.c',
   'datagrams.c',

@@ -11,11 +11,13 @@
 #include "sandbox/listener.h"
 #include "sandbox/spent.h"
 #include "supervisor/audit.h"
+#include "supervisor/cache_removal.h"
 #include "supervisor/caches.h"
 #include "supervisor/datagrams.h"
 #include "supervisor/door.h"
 #include "supervisor/inner.h"
 #include "supervisor/limits.h"
+#include "supervisor/local_clones.h"
 #include "supervisor/presets.h"
 #include "supervisor/renames.h"
 #include "supervisor/scrub.h"
@@ -36,6 +38,7 @@ struct run {
     struct covers covers;
     struct listener listener;
     struct renames renames;
+    struct cache_plan *caches;
     struct door door;
     struct inner inner;
     const struct net_policy *net_policy;
@@ -93,6 +96,10 @@ static void hear(struct listener *listener, const struct notified *call) {
         datagrams_hear(call);
     else if (CALLS_RENAME & 1U << call->kind)
         renames_hear(&run->renames, call);
+    else if (CALLS_LINK & 1U << call->kind)
+        local_clones_hear(&run->plan->view, call);
+    else if (CALLS_RMDIR & 1U << call->kind)
+        cache_removal_hear(run->caches, &run->sandbox, &run->live, call);
     else if (call->kind == CALL_ALLOCATE)
         limits_hear(&run->limiter, call);
     else if (CALLS_NEW_USERS & 1U << call->kind)
@@ -216,6 +223,7 @@ int supervise(struct plan *plan, char *const *argv, struct outcome *outcome) {
     struct run run = {
         .plan = plan,
         .argv = argv,
+        .caches = &plan->caches,
         .mask = mask_secrets(&plan->secrets),
         .loop.epoll = -1,
         .live.dir = -1,

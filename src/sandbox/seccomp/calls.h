@@ -84,6 +84,8 @@ static const char *const allowed_calls[] = {
 static const char *const reported_calls[] = {
     [CALL_CONNECT] = "connect",    [CALL_RENAME] = "rename",
     [CALL_RENAMEAT] = "renameat",  [CALL_RENAMEAT2] = "renameat2",
+    [CALL_LINK] = "link",          [CALL_LINKAT] = "linkat",
+    [CALL_RMDIR] = "rmdir",        [CALL_UNLINKAT] = "unlinkat",
     [CALL_EXECVE] = "execve",      [CALL_EXECVEAT] = "execveat",
     [CALL_ALLOCATE] = "fallocate", [CALL_SET_AFFINITY] = "sched_setaffinity",
     [CALL_SENDTO] = "sendto",      [CALL_CLONE] = "clone",

@@ -152,6 +152,10 @@ static label report(unsigned kind, const struct variant *variant) {
     if (makes_users && variant->nests)
         return verdict(SECCOMP_RET_ALLOW);
     label reported = verdict(SECCOMP_RET_USER_NOTIF | kind);
+    if (kind == CALL_UNLINKAT) {
+        branch(BPF_JSET, AT_REMOVEDIR, reported, verdict(SECCOMP_RET_ALLOW));
+        return load_argument(2);
+    }
     return makes_users           ? check_first_argument(BPF_JSET, CLONE_NEWUSER, reported)
            : kind == CALL_PARENT ? check_first_argument(BPF_JEQ, PRCTL_BERM, reported)
            : kind == CALL_SENDTO ? check_address_size(reported)

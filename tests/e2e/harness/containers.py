@@ -22,8 +22,10 @@ class Podman:
         self._forwarding = FORWARDING.read_text()
         subprocess.run(["mount", "-t", "tmpfs", "containers", "/var/lib"], check=True)
 
-    def command(self, flags, argv, action=("run", "--rm")):
-        return [*ENGINE, *action, *LIMITS, *map(str, flags), "--rootfs", str(self.rootfs), *argv]
+    def command(self, flags, argv, action=("run", "--rm"), overlay=False):
+        """With `overlay`, the container's files are on overlayfs, as an image's are."""
+        rootfs = f"{self.rootfs}:O" if overlay else str(self.rootfs)
+        return [*ENGINE, *action, *LIMITS, *map(str, flags), "--rootfs", rootfs, *argv]
 
     def launcher(self, flags):
         """For `berm verify --`."""

@@ -2,7 +2,10 @@
 import contextlib
 import json
 import re
+import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 from workstation import layout
 
@@ -42,11 +45,34 @@ def waiting_run(box, first, *flags):
     yield finish
 
 
+def tmpfs_can_hold_layers():
+    """From Linux 6.6, which gave it extended attributes."""
+    with tempfile.TemporaryFile(dir="/dev/shm") as file, contextlib.suppress(OSError):
+        os.setxattr(file.fileno(), "user.test", b"")
+        return True
+    return False
+
+
+def mount_ext4(point, size):
+    """Takes a tmpfs's size, and is as bare, so that about as much fits."""
+    space, _, inodes = size.partition(",nr_inodes=")
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as image:
+        subprocess.run(["mkfs.ext4", "-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode",
+                        *(["-N", inodes] if inodes else ["-i32768"]), image.name, space], check=True, capture_output=True)
+        subprocess.run(["mount", "-o", "loop", image.name, point], check=True)
+    (point / "lost+found").rmdir()
+    for reserve in Path("/sys/fs/ext4").glob(f"loop{os.minor(point.stat().st_dev)}/reserved_clusters"):
+        reserve.write_text("0")
+
+
 @contextlib.contextmanager
 def small_disk(box, path, size="64m"):
     """Makes `path` a filesystem of its own."""
     point = box.mkdir(path)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "tmpfs", point], check=True)
+    if tmpfs_can_hold_layers():
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "tmpfs", point], check=True)
+    else:
+        mount_ext4(point, size)
     try:
         box.account.own(point)
         yield point

@@ -1,5 +1,5 @@
 # Meson does the building; the scripts do the rest. docs/testing.md describes each target.
-.PHONY: all run test unit e2e lint format bench clean
+.PHONY: all run test unit e2e test-vm test-vm-arm64 cross-arm64 lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,19 @@ e2e: all
 	@scripts/fetch-node-tools tests/fixtures/agents
 	@scripts/fetch-kubernetes
 	@scripts/e2e
+
+test-vm: all
+	@scripts/install-packages vm
+	@scripts/build build/unit -Dunit_tests=true
+	@tests/vm/run amd64
+
+test-vm-arm64: cross-arm64
+	@scripts/install-packages vm
+	@tests/vm/run arm64
+
+cross-arm64:
+	@scripts/install-packages build
+	@scripts/cross-arm64
 
 lint:
 	@scripts/install-packages build lint

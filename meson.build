@@ -56,6 +56,7 @@ foreach folder : [
   'live',
   'verify',
   'supervisor',
+  'doctor',
   'report',
   'cli',
 ]

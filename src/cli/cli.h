@@ -17,6 +17,7 @@ int command_gc(char **args);
 int command_hooks(char **args);
 int command_admission(char **args);
 int command_explain(char **args);
+int command_doctor(char **args);
 int command_stage(char **args);
 int command_scan(char **args);
 int command_verify(char **args);

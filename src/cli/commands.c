@@ -131,6 +131,14 @@ const struct command commands[] = {
     {"explain", command_explain, "[OPTIONS]", "show what a run would see and reach",
      "Nothing is run.\n", "berm explain --workspace packages/a", .takes_keys = true},
 
+    {"doctor", command_doctor, "[--json] [--live] [--workspace DIR]",
+     "try each kernel feature that berm relies on",
+     "For each that is lacking, it says what is lost and how to get it. It ends with a real run,\n"
+     "which changes nothing, and exits 1 if berm cannot run here.\n",
+     "berm doctor\nberm doctor --json | jq '.features[] | select(.status != \"ok\")'",
+     .flags = FLAGS(FLAG("--json", NULL, "report as JSON"),
+                    FLAG("--live", NULL, "ask only whether berm run --live works"), WORKSPACE)},
+
     {"verify", command_verify, "[OPTIONS] [-- LAUNCHER...]",
      "show whether a sandbox, of any make, really contains",
      "Without a launcher it judges the place where it runs, and sends, connects to and changes\n"

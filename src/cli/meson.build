@@ -5,6 +5,7 @@ sources += files(
   'complete.c',
   'describe.c',
   'diff.c',
+  'doctor.c',
   'explain.c',
   'inspect.c',
   'log.c',

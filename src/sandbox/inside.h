@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "sandbox/diagnose.h"
 #include "state/live.h"
 
 /* One descriptor for each entry of the view: a detached mount, or -1. After those come, for each
@@ -56,7 +57,3 @@ struct init_start {
     int control, job;
 };
 _Noreturn void init_main(struct init_start *start);
-
-/* Why creating or using a namespace failed with `error`, and the fix, for this host. */
-const char *diagnose_namespaces(int error);
-const char *diagnose_mount(int error);

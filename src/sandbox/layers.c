@@ -48,10 +48,8 @@ int layer_prepare(const struct plan *plan, const struct view_entry *entry, const
     /* Without attributes the kernel mounts the overlay all the same, and fails later. */
     const char *unfit = state_unfit_for_layers(plan->places);
     if (unfit)
-        return fail("cannot hold back changes to %s: berm's state folder %s %s\n"
-                    "set XDG_STATE_HOME to a folder on a local disk or a volume, or write straight "
-                    "through: --live",
-                    shown(entry->path), shown(plan->places->state), unfit);
+        return fail("cannot hold back changes to %s: berm's state folder %s %s\n%s",
+                    shown(entry->path), shown(plan->places->state), unfit, diagnose_state());
     int error = make_layer(plan, entry, folder);
     if (error < 0)
         return fail_errno(error,

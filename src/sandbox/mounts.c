@@ -304,8 +304,7 @@ static const char *entry_fix(const struct plan *plan, const struct view_entry *e
     if (entry->layer && error != -ENOSPC && error != -EDQUOT)
         return str_fmt("\n%s", diagnose_layer(plan, -error));
     if (entry->kind == ENTRY_PROCESSES && error == -EPERM)
-        return "\nparts of this machine's /proc are covered, as container runtimes do by default"
-               "\nin Docker, add: --security-opt systempaths=unconfined";
+        return str_fmt("\n%s", diagnose_proc(-error));
     if (error == -ENOSPC || error == -EDQUOT)
         return "\nfree some space, or set XDG_STATE_HOME to another disk";
     return error == -EPERM ? str_fmt("\n%s", diagnose_mount(-error)) : "";

@@ -34,12 +34,15 @@ function refuseStrayWords(berm, options) {
   const tables = spawnSync(berm, ['__describe'], {encoding: 'utf8'});
   if (tables.status !== 0)
     throw new Error(`${berm} is not berm 0.2 or later`);
-  const takeValues = JSON.parse(tables.stdout).keys.filter((key) => key.argument).map((key) => `--${key.name}`);
+  const keys = new Map(JSON.parse(tables.stdout).keys.map((key) => [`--${key.name}`, key]));
   for (let at = 0; at < options.length; at++) {
     if (!/^--(?!help$)./.test(options[at]))
       throw new Error(`'${options[at]}' in the input 'options' is not an option of a run\n` +
         "the command goes in 'run', and a switch is turned off like this: --hold=false");
-    if (takeValues.includes(options[at].replaceAll('_', '-')))
+    const key = keys.get(options[at].split('=')[0].replaceAll('_', '-'));
+    if (!key)
+      return; // berm refuses it, and guesses what was meant
+    if (key.argument && !options[at].includes('='))
       at++;
   }
 }

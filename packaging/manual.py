@@ -48,7 +48,8 @@ def commands(tables: Row) -> Iterator[str]:
                 yield ".PP"
                 yield from prose(paragraph)
         for flag in command["flags"]:
-            yield from entry(", ".join(filter(None, (flag["short_name"], flag["name"]))), flag["argument"], flag["help"])
+            names = ", ".join(filter(None, (flag["short_name"], flag["name"])))
+            yield from entry(names, flag["argument"], flag["help"])
         yield from (".PP", ".RS 2", ".EX", *map(escaped, command["examples"].splitlines()), ".EE", ".RE")
 
 

@@ -67,6 +67,7 @@ def forms_by_key(tables: Schema) -> dict[str, list[Schema]]:
         "allow-private": [presets, BOOLEAN, DASHED, text(rf"{LABELS}(:{PORT})?|{ADDRESS}")],
         "env": [BOOLEAN, DASHED, text(rf"{VARIABLE}(=[\s\S]*)?"), pairs],
         "secret": [BOOLEAN, DASHED, text(VARIABLE)],
+        "profile": [BOOLEAN, {"type": "integer", "minimum": 0}, text(r"[A-Za-z0-9][\w-]{0,63}")],
         "cpus": [{"type": "number", "minimum": 0.01}, text(f"{DECIMAL} *")],
         "session": [BOOLEAN, {"type": "number", "minimum": 0}, text(r"[A-Za-z0-9][\w./-]{0,99}")],
         "fail-on": [text(f",* *{outcome} *(,+ *{outcome} *)*,*")],

@@ -28,7 +28,7 @@ function readStandIn(folder, name) {
     throw new Error(`the script replaced $${name} with something that is not a file`);
   if (info.size > SIZE_MAX)
     throw new Error(`$${name} holds more than 1 MiB\nput large results in a file in the workspace`);
-  return fs.readFileSync(file, 'utf8');
+  return new TextDecoder().decode(fs.readFileSync(file)); // drops a byte order mark, as the runner does
 }
 
 // Messages give line numbers and quote nothing, since the runner would read that too.
@@ -39,9 +39,9 @@ function parseOutputs(text) {
     if (lines[at] === '')
       continue;
     const problem = (words) => new Error(`line ${at + 1} of $GITHUB_OUTPUT ${words}, so no output was set`);
-    const [, name, sign, rest] = /^([A-Za-z_][\w-]*)(=|<<(?=.))(.*)$/s.exec(lines[at]) ?? [];
+    const [, name, sign, rest] = /^([\w.-]+)(=|<<(?=.))(.*)$/s.exec(lines[at]) ?? [];
     if (!name)
-      throw problem('is not NAME=VALUE or NAME<<DELIMITER, with a name of letters, digits, _ and -');
+      throw problem('is not NAME=VALUE or NAME<<DELIMITER, with a name of letters, digits and _ . -');
     const end = sign === '<<' ? lines.indexOf(rest, at + 1) : at;
     if (end < 0)
       throw problem('has a delimiter that does not come again');

@@ -82,6 +82,12 @@ async function runScript(berm, options, cwd, standIns) {
   }
 }
 
+// The script may have closed its folders. Neither program follows a link in them.
+function removeFolder(folder) {
+  spawnSync('/bin/chmod', ['-R', 'u+rwX', folder]);
+  spawnSync('/bin/rm', ['-rf', folder]);
+}
+
 async function main() {
   if (process.platform !== 'linux')
     throw new Error('berm needs a Linux runner');
@@ -93,22 +99,20 @@ async function main() {
   const cwd = path.resolve(process.env.GITHUB_WORKSPACE, input('working-directory'));
   if (!fs.statSync(cwd, {throwIfNoEntry: false})?.isDirectory())
     throw new Error(`the working directory ${cwd} does not exist`);
-  if (options.some((word) => /^--(hold(=true)?$|session(=|$))/.test(word)))
-    annotate('warning', "with --hold or --session, the script's outputs wait with its other changes, and are not set");
 
   const berm = findBerm(input('berm'));
   refuseStrayWords(berm, options);
   // The same name in each run of the workflow, so that it is no anomaly to a baseline.
   const step = (process.env.GITHUB_ACTION ?? '').replace(/\W/g, '_');
   const folder = path.join(fs.realpathSync(process.env.RUNNER_TEMP), `berm-step-${step}`);
-  fs.rmSync(folder, {recursive: true, force: true});
+  removeFolder(folder);
   fs.mkdirSync(folder, {mode: 0o700});
   try {
     permitNamespaces(berm, folder);
     process.exitCode = await runScript(berm, options, cwd, makeStandIns(folder));
     passOn(folder, input('summary') === 'true');
   } finally {
-    fs.rmSync(folder, {recursive: true, force: true});
+    removeFolder(folder);
   }
 }
 

@@ -73,14 +73,15 @@ const struct command commands[] = {
            FLAG("--retries", "N", "how many more tries --edit gets (default: 3)")),
      .takes_keys = true},
 
-    {"gc", command_gc, "[--all] [--dry-run] [--cache-size SIZE] [--profile NAME [--workspace DIR]]",
+    {"gc", command_gc,
+     "[--all] [--dry-run] [--cache-size SIZE] [--profile PROFILE [--workspace DIR]]",
      "show what berm stores, and free space",
      "It removes discarded changes, what has grown old, and the least recently used caches beyond\n"
      "cache-size. Changes that wait are never removed.\n",
      "berm gc --dry-run",
      .flags =
          FLAGS(FLAG("--all", NULL, "also remove caches, agents' state, and what berm undo needs"),
-               FLAG("--profile", "NAME", "also remove this agent's state and its login"),
+               FLAG("--profile", "PROFILE", "also remove this agent's state and its login"),
                FLAG("--workspace", "DIR", "with --profile: only its state for this workspace"),
                FLAG("--dry-run", NULL, "remove nothing"),
                FLAG("--cache-size", "SIZE", "how much of the caches to keep (default: 10G)"))},
@@ -204,7 +205,7 @@ const struct command commands[] = {
      "built-in one, or adds another agent.\n",
      "berm profile\nberm profile claude > ~/.config/berm/profiles/claude.yaml",
      .flags = FLAGS(FLAG("--built-in", NULL, "print berm's own, even if there is a copy")),
-     .first_operand = "NAME"},
+     .first_operand = "PROFILE"},
 
     {"trust", command_trust, "[--revoke] [--workspace DIR]",
      "let this workspace's berm.yaml grant access",

@@ -17,6 +17,7 @@
 #include "cli/commands.h"
 #include "cli/tables.h"
 #include "policy/keys.h"
+#include "policy/profile.h"
 #include "report/runs.h"
 #include "state/live.h"
 #include "state/state.h"
@@ -100,6 +101,12 @@ static void offer_sessions(struct answer *answer, const struct places *places) {
     offer_sets(answer, places, 1U << SET_WAITING, false);
 }
 
+static void offer_profiles(struct answer *answer, const struct places *places) {
+    strings names = profile_names(places);
+    VEC_EACH (name, &names)
+        offer(answer, *name, "");
+}
+
 static void offer_presets(struct answer *answer) {
     for (const struct preset *preset = presets; preset->name; preset++)
         offer(answer, str_fmt("@%s", preset->name), "");
@@ -129,6 +136,8 @@ static const struct source {
     {"--env", .offer = offer_variables},
     {"--secret", .offer = offer_variables},
     {"--session", .offer_stored = offer_sessions},
+    {"--profile", .offer_stored = offer_profiles},
+    {"PROFILE", .offer_stored = offer_profiles},
     {"CHECK", .offer = offer_checks},
     {"ID", .offer_stored = offer_logged},
     {"RUNNING_ID", .offer_stored = offer_running},

@@ -49,8 +49,14 @@ def test_action_sets_no_output_from_a_bad_file(runner, script):
     runner.box.write(runner.box.home / "pairs", "key=CANARY\n")
     step = runner.uses(f"F=$GITHUB_OUTPUT; {script}")
     assert step.files["GITHUB_OUTPUT"] == "" and "CANARY" not in step.log
-    # The gate holds back some of these itself, and says so.
-    assert (step.code == 1 and step.commands[-1][0] == "error") or "held 1" in step.log, step
+    assert step.code == 1 and step.commands[-1][0] == "error", step
+
+
+@pytest.mark.parametrize("options", ["--hold", "--session s", "--live"])
+def test_action_sets_outputs_in_every_mode_and_tidies_up(runner, options):
+    step = runner.uses('echo a=1 >> "$GITHUB_OUTPUT"; cd "${GITHUB_OUTPUT%/*}"; mkdir -p x/y; chmod 0 x',
+                       options=options)
+    assert (step.code, step.outputs) == (0, {"a": "1"}) and not list(runner.temp.glob("berm-*")), step
 
 
 def test_action_never_passes_on_env_path_or_state(runner):

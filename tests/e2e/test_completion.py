@@ -49,6 +49,7 @@ def test_completion_in_a_real_shell(user_box, shell):
         "berm run --net=p": "berm run --net=public", "berm run --allow @np": "berm run --allow @npm",
         "berm run --deny=@py": "berm run --deny=@pypi", "berm run --fail-on held,a": "berm run --fail-on held,anomaly",
         "berm run --env A=b --allow a.test:80 --gate s": "berm run --env A=b --allow a.test:80 --gate strict",
+        "berm run --profile cl": "berm run --profile claude",
         "berm apply ": f"berm apply {held}", f"berm log {held[:2]}": f"berm log {held}",
         "berm run --read som": r"berm run --read some\ file.txt", "berm run --read=Ma": "berm run --read=Makefile",
         "berm run --workspace pack": "berm run --workspace packages/",

@@ -100,7 +100,8 @@ def test_deb_installs_works_and_leaves_nothing(system, dist, user_box):
     dpkg, changed, parser_calls = system
     dpkg("--install", *dist.glob("*.deb"))
     does_its_job(user_box, "/usr/bin/berm")
-    assert {"usr/share/zsh/vendor-completions/_berm", "usr/share/berm/berm.schema.json"} <= changed()
+    assert {"usr/share/zsh/vendor-completions/_berm", "usr/share/berm/berm.schema.json",
+            "usr/share/berm/profiles/claude.yaml"} <= changed()
     assert output(user_box.host("man -w berm berm.yaml")).split() == [
         "/usr/share/man/man1/berm.1.gz", "/usr/share/man/man5/berm.yaml.5.gz"]
     dpkg("--remove", "berm")
@@ -117,7 +118,8 @@ def test_deb_loads_its_profile_only_with_apparmor_4(system, dist, root_box):
     assert not profile.exists() and parser_calls() == []
 
     root_box.write("four/etc/apparmor.d/abi/4.0", "")
-    root_box.write("four/DEBIAN/control", "Package: four\nVersion: 4\nArchitecture: all\nMaintainer: a\nDescription: a\n")
+    root_box.write("four/DEBIAN/control",
+                   "Package: four\nVersion: 4\nArchitecture: all\nMaintainer: a\nDescription: a\n")
     output(root_box.host("dpkg-deb --build four"))
     dpkg("--install", "four.deb")
     assert profile.read_text() == (layout.CHECKOUT / "packaging/apparmor/berm").read_text()
@@ -153,12 +155,11 @@ def test_tarball_works_anywhere_and_has_its_notices(dist, user_box):
 
     tables = json.loads(output(box.berm("__describe")))
     flags = [flag["name"] for command in tables["commands"] for flag in command["flags"]]
-    keys = [key for key in tables["keys"] if key["help"]]
+    keys = [key for key in tables["keys"] if key["is_flag"]]
     for page, names in {
         "man1/berm.1": [*flags, *(f"berm {command['name']}" for command in tables["commands"]),
                         *(f"--{key['name']}" for key in keys)],
-        "man5/berm.yaml.5": [f"{key['name']}:" for key in tables["keys"] if key["in_files"] and key["name"] in
-                             {"lock", *(key["name"] for key in keys)}],
+        "man5/berm.yaml.5": [f"{key['name']}:" for key in tables["keys"] if key["in_files"]],
     }.items():
         path = prefix / "share/man" / page
         assert output(box.host(["mandoc", "-Tlint", "-Wwarning", path])) == ""
@@ -224,7 +225,8 @@ def test_pre_commit_hook_scans(origin, user_box):
 
 def test_pre_commit_hook_runs_a_command_contained(origin, user_box):
     script = 'cat ~/.ssh/id_ed25519; sed -i s/colour/color/ -- "$@"'
-    commit = with_hook(user_box, origin, id="berm-run", files=r"\.txt$", args=["--net=off", "--", "sh", "-c", script, "sh"])
+    commit = with_hook(user_box, origin, id="berm-run", files=r"\.txt$",
+                       args=["--net=off", "--", "sh", "-c", script, "sh"])
     edited = user_box.write("--a b.txt", "colour\n")
     result = commit()
     assert result.returncode == 1 and "files were modified" in result.stdout and edited.read_text() == "color\n"

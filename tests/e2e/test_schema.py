@@ -14,7 +14,7 @@ VALUES = [
     "/usr", "../up", "allow_private", [], [None], ["net", "live"], [["net"]], {"A": 1, "B": None}, {"1A": 1}, {"A": []},
 ]
 # What a schema cannot know.
-BEYOND = ("No such file or directory", "is not a folder", "profile", "cannot enforce", "can lock keys")
+BEYOND = ("No such file or directory", "is not a folder", "no profile", "can lock keys")
 
 
 @pytest.fixture

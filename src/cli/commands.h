@@ -21,8 +21,8 @@ struct command {
     const char *details;
     const char *examples;     /* one a line */
     const struct flag *flags; /* its own; may be NULL */
-    bool takes_keys;          /* every key of the policy is an option too */
     const char *first_operand, *other_operands;
+    bool takes_keys; /* every key of the policy is an option too */
     bool command_after_dashes;
 };
 
@@ -33,9 +33,9 @@ const struct command *command_find(const char *name);
 const char *option_argument(const struct command *command, const char *option);
 
 #define COMMAND_EACH(command)                                                                      \
-    for (const struct command *command = commands; (command)->name; (command)++)
+    for (const struct command *(command) = commands; (command)->name; (command)++)
 #define FLAG_EACH(flag, command)                                                                   \
-    for (const struct flag *flag = (command)->flags; (flag) && (flag)->name; (flag)++)
+    for (const struct flag *(flag) = (command)->flags; (flag) && (flag)->name; (flag)++)
 
 void print_overview(FILE *out);
 void print_help(const struct command *command);

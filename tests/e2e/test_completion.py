@@ -64,7 +64,11 @@ def test_completion_in_a_real_shell(user_box, shell):
         for typed, completed in cases.items():
             terminal.type(f"{typed}\t\x14")
             assert terminal.expect(r"LINE=<(berm[^>]*)>")[1].strip() == completed
-    assert not (box.ws / "ran").exists()
+        assert not (box.ws / "ran").exists()
+        if shell == "bash-completion":  # the control: make's own completion does run the Makefile
+            terminal.type("make tar\t\x14")
+            terminal.expect("LINE=<make")
+            assert (box.ws / "ran").exists()
 
 
 def test_completion_offers_the_runs_that_fit_the_command(user_box):

@@ -31,6 +31,7 @@ static const struct rule {
     [FOLD_WRITE] = {"write", 100, 1, "size", NULL},
     [FOLD_CHANGE] = {"change", 200, 1, "more", NULL},
     [FOLD_LIMIT] = {"limit", 100, 1, NULL, NULL},
+    [FOLD_NESTED] = {"nested", 1000, 1, NULL, NULL},
 };
 
 struct kind {

@@ -17,6 +17,7 @@ enum fold_family {
     FOLD_WRITE,
     FOLD_CHANGE,
     FOLD_LIMIT,
+    FOLD_NESTED,
     FOLD_FAMILIES,
 };
 

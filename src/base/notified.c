@@ -11,8 +11,11 @@ enum {
     USUAL_PATH_MAX = 256
 };
 
-static bool answer(const struct notified *call, int error, unsigned flags) {
-    struct seccomp_notif_resp response = {.id = call->id, .error = error, .flags = flags};
+static bool answer(const struct notified *call, int result, unsigned flags) {
+    struct seccomp_notif_resp response = {.id = call->id,
+                                          .val = result > 0 ? result : 0,
+                                          .error = result < 0 ? result : 0,
+                                          .flags = flags};
     return TEMP_FAILURE_RETRY(ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response)) == 0;
 }
 

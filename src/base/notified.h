@@ -56,7 +56,7 @@ struct notified {
 
 /* These answer the call, and return false if the caller no longer waits. */
 bool notified_go_on(const struct notified *call);
-/* The kernel does not carry the call out. `result` is 0 or a negative errno. */
+/* The kernel does not carry the call out. `result` is its value, or a negative errno. */
 bool notified_return(const struct notified *call, int result);
 
 /* Ask after reading about the thread: if it has ended, its number may be another's. */

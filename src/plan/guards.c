@@ -106,7 +106,11 @@ int plan_protections(struct plan *plan) {
     if (policy_setting(plan->policy, KEY_BASELINE))
         keep_read_only(plan, policy_value(plan->policy, KEY_BASELINE), "the baseline");
     char self[4096] = {0};
-    if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 && self[0] == '/')
-        keep_read_only(plan, str_dup(self), "berm itself");
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) <= 0 || self[0] != '/')
+        return 0;
+    const struct view_entry *there = view_at(&plan->view, self);
+    if (!there || there->kind == ENTRY_PRIVATE) /* for scripts that call `berm run` */
+        (void)view_add_host(&plan->view, ENTRY_READ, FROM_TOOLCHAIN, str_dup(self), "berm itself");
+    keep_read_only(plan, str_dup(self), "berm itself");
     return 0;
 }

@@ -6,6 +6,12 @@
 #include "base/diag.h"
 #include "base/path.h"
 
+static bool accepts_unseen;
+
+void settings_accept_unseen_paths(void) {
+    accepts_unseen = true;
+}
+
 int settings_add(settings *list, struct setting setting, const struct setting_context *context) {
     const struct key *key = &keys[setting.key];
     if (*setting.value == '\0')
@@ -23,6 +29,10 @@ int settings_add(settings *list, struct setting setting, const struct setting_co
         if (!(key->traits & MAY_BE_MISSING) && stat(setting.value, &info) < 0) {
             if (optional && errno == ENOENT)
                 return 0;
+            if (accepts_unseen && setting.key != KEY_POLICY) {
+                VEC_PUSH(list, setting);
+                return 0;
+            }
             bool hint = errno == ENOENT && context->in_file && (key->traits & IS_LIST);
             return fail("%s: %s: %m%s", setting.origin, shown(setting.value),
                         hint ? "\ncorrect the path, or end it with ? if it may be missing" : "");

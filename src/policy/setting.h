@@ -17,6 +17,9 @@ struct setting_context {
     bool in_file; /* a file may mark a path as optional with a trailing "?" */
 };
 
+/* For a berm inside a sandbox: a path to show or hide may be one that only the host has. */
+void settings_accept_unseen_paths(void);
+
 /* Checks `setting` and appends it. Calls fail(). */
 int settings_add(settings *list, struct setting setting, const struct setting_context *context);
 

@@ -3,13 +3,17 @@
 
 #include "base/notified.h"
 #include "net/caller.h"
+#include "plan/plan.h"
 
-/* Zero is a run in which nothing was tried. */
 struct inner {
+    const struct plan *plan;
+    const char *id;
+    int terms; /* 0 until a berm inside has asked */
     bool refused;
     char program[PROGRAM_NAME_SIZE]; /* the first that was refused a user namespace */
 };
 
-void inner_refuse_namespace(struct inner *inner, const struct notified *call);
+/* Answers one of CALLS_NEW_USERS or CALLS_PARENT. */
+void inner_hear(struct inner *inner, const struct notified *call);
 /* For when the command has ended. */
-void inner_report(const struct inner *inner);
+void inner_end(struct inner *inner);

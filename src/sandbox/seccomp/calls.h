@@ -129,6 +129,12 @@ static const struct refusal mount_refusals[] = {
     {0},
 };
 
+static const struct refusal offline_refusals[] = {
+    {"socket", ENETUNREACH, {{0, AF_INET, true}}},
+    {"socket", ENETUNREACH, {{0, AF_INET6, true}}},
+    {0},
+};
+
 /* In a user namespace of its own the command can give its files capabilities, and an idmapped mount
  * would store those as the real root's. An attribute's name is in memory, so all are refused. */
 static const struct refusal capability_refusals[] = {

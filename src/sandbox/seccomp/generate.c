@@ -34,18 +34,23 @@ static const struct {
 /* Each run loads one program, so a variant costs the others nothing. */
 static const struct variant {
     const char *name;
-    bool nests;
+    enum {
+        WHOLE,
+        NESTING,
+        ON_TOP /* of another, so it allows whatever it does not refuse */
+    } kind;
     const struct refusal *refusals[4];
 } variants[] = {
-    {"filter_usual", false, {refusals, mount_refusals}},
+    {"filter_usual", WHOLE, {refusals, mount_refusals}},
     {"filter_without_setuid",
-     false,
+     WHOLE,
      {refusals, mount_refusals, setuid_refusals, unreadable_mode_refusals}},
-    {"filter_nesting", true, {refusals}},
-    {"filter_nesting_gated", true, {refusals, setuid_refusals, capability_refusals}},
+    {"filter_nesting", NESTING, {refusals}},
+    {"filter_nesting_gated", NESTING, {refusals, setuid_refusals, capability_refusals}},
     {"filter_nesting_without_setuid",
-     true,
+     NESTING,
      {refusals, setuid_refusals, capability_refusals, unreadable_mode_refusals}},
+    {"filter_offline", ON_TOP, {offline_refusals}},
 };
 
 /* The program is written from its end, so that every jump's target is known. A label counts
@@ -149,7 +154,7 @@ static label check_first_argument(uint16_t test, uint32_t value, label reported)
 
 static label report(unsigned kind, const struct variant *variant) {
     bool makes_users = CALLS_NEW_USERS & 1U << kind;
-    if (makes_users && variant->nests)
+    if (makes_users && variant->kind == NESTING)
         return verdict(SECCOMP_RET_ALLOW);
     label reported = verdict(SECCOMP_RET_USER_NOTIF | kind);
     if (kind == CALL_UNLINKAT) {
@@ -162,9 +167,9 @@ static label report(unsigned kind, const struct variant *variant) {
                                  : reported;
 }
 
-static label judge(const char *call, const struct variant *variant) {
+static label judge_by_lists(const char *call, const struct variant *variant) {
     label target = verdict(SECCOMP_RET_ERRNO | ENOSYS);
-    if (variant->nests && is_listed(nesting_calls, call))
+    if (variant->kind == NESTING && is_listed(nesting_calls, call))
         target = verdict(SECCOMP_RET_ALLOW);
     for (size_t i = 0; i < COUNT(allowed_calls); i++)
         if (is_listed(allowed_calls[i], call))
@@ -172,8 +177,12 @@ static label judge(const char *call, const struct variant *variant) {
     for (unsigned kind = 1; kind < COUNT(reported_calls); kind++)
         if (strcmp(reported_calls[kind], call) == 0)
             target = report(kind, variant);
-    if (is_listed(calls_with_family, call))
-        target = check_family(target);
+    return is_listed(calls_with_family, call) ? check_family(target) : target;
+}
+
+static label judge(const char *call, const struct variant *variant) {
+    label target =
+        variant->kind == ON_TOP ? verdict(SECCOMP_RET_ALLOW) : judge_by_lists(call, variant);
     for (size_t i = 0; i < COUNT(variant->refusals); i++)
         target = refuse_where_listed(variant->refusals[i], call, target);
     return target;

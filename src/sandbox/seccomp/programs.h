@@ -15,6 +15,9 @@ extern const struct sock_fprog filter_nesting, filter_nesting_without_setuid;
  * which holds setuid files. */
 extern const struct sock_fprog filter_nesting_gated;
 
+/* For an inner run's --net off, on top of the sandbox's own filter: it refuses IP sockets. */
+extern const struct sock_fprog filter_offline;
+
 struct reported_number {
     uint32_t abi;
     int number;

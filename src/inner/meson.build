@@ -1,0 +1,6 @@
+sources += files(
+  'compare.c',
+  'confine.c',
+  'outer.c',
+  'tend.c',
+)

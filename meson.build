@@ -50,6 +50,7 @@ foreach folder : [
   'plan',
   'agent',
   'sandbox',
+  'inner',
   'stdio',
   'gate',
   'landing',

@@ -14,6 +14,12 @@
 
 #include "base/path.h"
 
+static bool may_lack_openat2;
+
+void do_without_openat2(void) {
+    may_lack_openat2 = true;
+}
+
 int open_no_links(int dir, const char *path, int flags, mode_t mode) {
     struct open_how how = {
         .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
@@ -21,6 +27,8 @@ int open_no_links(int dir, const char *path, int flags, mode_t mode) {
         .resolve = RESOLVE_NO_SYMLINKS,
     };
     long fd = syscall(SYS_openat2, dir, path, &how, sizeof(how));
+    if (fd < 0 && errno == ENOSYS && may_lack_openat2)
+        fd = openat(dir, path, (int)how.flags | O_NOFOLLOW, mode);
     return fd < 0 ? shortage_note(-errno) : (int)fd;
 }
 

@@ -12,7 +12,10 @@
 /* Opens `path` and refuses a link in any component (-ELOOP). This is how berm opens whatever the
  * sandbox could have changed. Never blocks on a FIFO. */
 int open_no_links(int dir, const char *path, int flags, mode_t mode);
-/* The same, as a folder to list. NULL with errno on failure. */
+/* Only for a berm inside a sandbox, which may lack that call, and where a link leads nowhere new:
+ * open_no_links then refuses a link as the last component only. */
+void do_without_openat2(void);
+/* open_no_links, as a folder to list. NULL with errno on failure. */
 DIR *open_dir_no_links(int dir, const char *path);
 /* These two open a trusted path, following links. */
 int open_path(const char *path, int flags);

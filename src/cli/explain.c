@@ -5,6 +5,7 @@
 #include "cli/agents.h"
 #include "cli/cli.h"
 #include "cli/explain_network.h"
+#include "cli/inside.h"
 #include "live/warden.h"
 #include "policy/mode.h"
 #include "supervisor/supervisor.h"
@@ -159,8 +160,11 @@ int command_explain(char **args) {
     struct plan plan;
     struct warden *warden = NULL;
     /* A command is accepted, so that "run" can simply be changed to "explain". */
-    if (invocation_load(args, OPERANDS_END_OPTIONS, &invocation) < 0 ||
-        plan_make(&invocation.places, &invocation.policy, PLAN_TO_INSPECT, &plan) < 0 ||
+    if (invocation_load(args, OPERANDS_END_OPTIONS, &invocation) < 0)
+        return -1;
+    if (outer_run())
+        return inside_explain(&invocation);
+    if (plan_make(&invocation.places, &invocation.policy, PLAN_TO_INSPECT, &plan) < 0 ||
         warden_plan(&plan, &warden) < 0)
         return -1;
     secrets = mask_secrets(&plan.secrets);

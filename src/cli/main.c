@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/inside.h"
 #include "cli/tables.h"
 #include "verify/probe.h"
 
@@ -67,7 +68,7 @@ static int dispatch(char **args) {
     if (!command)
         return unknown_command(*args);
     if (!help && !asks_for_help(command, args + 1))
-        return command->run(args + 1);
+        return inside_admit(command->name, args + 1) < 0 ? -1 : command->run(args + 1);
     print_help(command);
     return 0;
 }

@@ -7,6 +7,7 @@ sources += files(
   'diff.c',
   'doctor.c',
   'explain.c',
+  'inside.c',
   'inspect.c',
   'log.c',
   'explain_network.c',

@@ -5,7 +5,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "cli/cli.h"
+#include "cli/inside.h"
 #include "landing/history.h"
 #include "live/warden.h"
 #include "policy/mode.h"
@@ -54,6 +54,7 @@ int invocation_load(char **args, enum operand_rule rule, struct invocation *invo
     plan_secrets secrets = secrets_in(args);
     (void)mask_secrets(&secrets);
     *invocation = (struct invocation){0};
+    inside_prepare();
     if (open_no_links(-1, "", O_PATH, 0) == -ENOSYS)
         return fail("this kernel has no openat2, or a filter hides it\n%s",
                     getenv("BERM_RUN")

@@ -6,7 +6,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "cli/cli.h"
+#include "cli/inside.h"
 #include "hooks/install.h"
 #include "policy/mode.h"
 #include "state/live.h"
@@ -47,6 +47,11 @@ static _Noreturn void conclude(const struct plan *plan, const char *command,
 int run_in_sandbox(const struct invocation *invocation, const char **argv) {
     struct plan plan;
     struct outcome outcome;
+    if (outer_run()) {
+        if (inside_run(invocation, argv, &outcome) < 0)
+            return -1;
+        conclude(NULL, argv[0], &outcome);
+    }
     hooks_notice_displaced(&invocation->places, invocation->policy.workspace);
     if (plan_make(&invocation->places, &invocation->policy, PLAN_TO_RUN, &plan) < 0 ||
         supervise(&plan, (char *const *)argv, &outcome) < 0)

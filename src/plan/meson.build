@@ -25,6 +25,7 @@ sources += files(
   'survey.c',
   'survey_store.c',
   'system.c',
+  'terms.c',
   'toolchains.c',
   'view.c',
 )

@@ -53,7 +53,7 @@ static int take_steps(const struct places *places, const struct policy *policy,
         .live = policy_is_on(policy, KEY_LIVE),
         .nests = policy_is_on(policy, KEY_ALLOW_NESTED),
         .landlock = policy_is_on(policy, KEY_ALLOW_NESTED) ? 0 : landlock_abi(),
-        .reported = CALLS_CONNECT | CALLS_NEW_USERS,
+        .reported = CALLS_CONNECT | CALLS_NEW_USERS | CALLS_PARENT,
     };
     if (str_eq(policy_value(policy, KEY_AUDIT), "full"))
         plan->reported |= CALLS_EXEC | CALLS_SENDTO;

@@ -42,6 +42,9 @@ bool policy_is_locked(const struct policy *policy, enum key_id key);
 
 const char *user_policy_path(const struct places *places);
 
+/* For a berm inside a sandbox: the outer run trusts the workspace's file with this digest. */
+void policy_take_as_trusted(const char *digest);
+
 /* Pins the content of the workspace's file as it was read, or takes the pin away. */
 int policy_trust(const struct places *places, const struct policy *policy);
 int policy_distrust(const struct places *places, const char *workspace);

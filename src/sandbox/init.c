@@ -19,7 +19,11 @@
 #include "sandbox/boundary.h"
 #include "sandbox/inside.h"
 #include "sandbox/job.h"
+#include "sandbox/parent.h"
 #include "sandbox/protocol.h"
+
+/* For a berm inside, where the supervisor hears of no call. */
+static int terms = -1, terms_listener = -1;
 
 static void tell(int control, enum control_type type, const char *text,
                  const struct channel_fds *fds) {
@@ -90,6 +94,9 @@ static int build(struct init_start *start) {
     if (lockdown(plan, landlock, &listener) < 0 || boundary_check(plan, &host) < 0 ||
         close_the_rest(start, listener) < 0)
         return -1;
+    if (listener < 0 && (plan->reported || !policy_is_on(plan->policy, KEY_NOTIFY)) &&
+        (terms = parent_seal_terms(plan, start->run->id)) >= 0)
+        terms_listener = parent_listen();
     forget_the_host();
     VEC_EACH (text, &notices)
         tell(start->control, CONTROL_NOTICE, *text, NULL);
@@ -129,10 +136,14 @@ static bool serve_control(int control, const struct job *main_job);
 /* Serves one job, and the control channel if there is one. False if a channel closed first. */
 static bool serve(struct job *job, int control, int *status) {
     AUTO_CLOSE int children = watch_children();
-    struct pollfd watched[] = {
-        {children, POLLIN, 0}, {job->channel, POLLIN, 0}, {control, POLLIN, 0}};
+    struct pollfd watched[] = {{children, POLLIN, 0},
+                               {job->channel, POLLIN, 0},
+                               {control, POLLIN, 0},
+                               {terms_listener, POLLIN, 0}};
     while (children >= 0 && TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) > 0) {
         struct signalfd_siginfo info;
+        if (watched[3].revents)
+            parent_accept(terms_listener, terms);
         if (watched[0].revents && read(children, &info, sizeof(info)) > 0 &&
             heed_signal(job, &info, status))
             return true;

@@ -25,6 +25,7 @@ sources += files(
   'mount_api.c',
   'mounts.c',
   'network.c',
+  'parent.c',
   'sources.c',
   'spent.c',
 )

@@ -102,8 +102,8 @@ static void hear(struct listener *listener, const struct notified *call) {
         cache_removal_hear(run->caches, &run->sandbox, &run->live, call);
     else if (call->kind == CALL_ALLOCATE)
         limits_hear(&run->limiter, call);
-    else if (CALLS_NEW_USERS & 1U << call->kind)
-        inner_refuse_namespace(&run->inner, call);
+    else if ((CALLS_NEW_USERS | CALLS_PARENT) & 1U << call->kind)
+        inner_hear(&run->inner, call);
     else
         notified_go_on(call);
 }
@@ -153,6 +153,7 @@ static int prepare(struct run *run) {
     if (run->sandbox.notifications < 0 && net_go_unheard(run->net, plan->reported != 0) < 0)
         return -1;
     run->renames = (struct renames){plan, &run->live, &run->sandbox, .loop = &run->loop};
+    run->inner = (struct inner){.plan = plan, .id = run->live.id};
     run->listener.heard = hear;
     error = listener_start(&run->listener, &run->loop, take_fd(&run->sandbox.notifications));
     return error < 0 ? fail_errno(error, "cannot watch the sandbox's system calls: %m") : 0;
@@ -185,7 +186,7 @@ static int run_command(struct run *run) {
                  shown(run->covers.lost));
     net_drain(run->net);
     net_report(run->net);
-    inner_report(&run->inner);
+    inner_end(&run->inner);
     if (run->attendant.outcome.status != 0)
         owners_explain_failure(run->plan);
     return result;

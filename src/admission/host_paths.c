@@ -3,6 +3,7 @@
 #include "admission/rules.h"
 #include "base/buf.h"
 #include "catalog/host_access.h"
+#include "catalog/triggers.h"
 
 #define ANY_HOME "/home/user"
 #define ANY_RUN "/run/user/0"
@@ -57,6 +58,34 @@ static const char *any_pattern(const struct credential *rows, bool of_name) {
     return str_fmt("'(?s)%s(' + %s.join('|') + ')/$'", of_name ? "/" : "^", cel_list(&choices));
 }
 
+static const char *key_folder_pattern(void) {
+    strings choices = {0};
+    for (const struct key_folder *row = key_folders; row->name; row++) {
+        VEC_PUSH(&choices, regex_of(str_fmt("%s/", row->name), ""));
+        if (*row->sign)
+            VEC_PUSH(&choices, regex_of(str_fmt("%s/%s/", row->name, row->sign), ""));
+    }
+    VEC_PUSH(&choices, "[.]ssh/id_.*");
+    return str_fmt("'(?s)/(' + %s.join('|') + ')$'", cel_list(&choices));
+}
+
+/* An automatic trigger, or a folder that would hold one under a fixed name, as .cargo does. */
+static const char *trigger_pattern(void) {
+    strings choices = {0};
+    for (const struct trigger *row = triggers; row->pattern; row++) {
+        if (!trigger_is_automatic(row))
+            continue;
+        const char *regex = regex_of(row->pattern, "[^/]");
+        strings_add_once(&choices, str_ends(row->pattern, "/") ? regex : str_fmt("%s/$", regex));
+        for (const char *end = row->pattern; (end = strchr(end, '/')) && *++end;)
+            strings_add_once(
+                &choices,
+                str_fmt("%s$",
+                        regex_of(keep_copy(row->pattern, (size_t)(end - row->pattern)), "[^/]")));
+    }
+    return str_fmt("'(?i)/(' + %s.join('|') + ')'", cel_list(&choices));
+}
+
 static const char *aliases(void) {
     strings pairs = {0};
     for (const struct path_spelling *row = path_spellings; row->from; row++)
@@ -71,17 +100,19 @@ static const char *respelled_by(const char *table) {
                    table);
 }
 
-/* For each container, its [source, target, mode]s; then the volumes that nothing mounts yet, as if
- * writable. The lists stay nested from here on, since older servers cannot flatten them. */
+/* For each container, its [source, target, mode]s; then each whole volume, since a subPath can
+ * be a link. One that nothing mounts yet is writable. The lists stay nested from here on, since
+ * older servers cannot flatten them. */
 static const char written_mounts[] =
     "variables.containers.map(c, c.?volumeMounts.orValue([])\n"
     "  .filter(m, variables.hostVolumes.exists(v, v.name == m.name))\n"
     "  .map(m, [string(variables.hostVolumes.filter(v, v.name == m.name)[0].hostPath.path) +\n"
     "             (m.?subPath.orValue('') == '' ? '' : '/' + m.subPath),\n"
     "           string(m.mountPath), m.?readOnly.orValue(false) ? 'ro' : 'rw'])) +\n"
-    "[variables.hostVolumes.filter(v, !variables.containers.exists(c,\n"
-    "  c.?volumeMounts.orValue([]).exists(m, m.name == v.name)\n"
-    ")).map(v, [string(v.hostPath.path), '', 'rw'])]";
+    "[variables.hostVolumes.map(v, [string(v.hostPath.path), '',\n"
+    "  variables.containers.exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == v.name)) &&\n"
+    "  variables.containers.all(c, c.?volumeMounts.orValue([]).all(m,\n"
+    "    m.name != v.name || m.?readOnly.orValue(false))) ? 'ro' : 'rw'])]";
 
 static const char *mounts(void) {
     AUTO_BUF struct buf text = {0};
@@ -127,8 +158,18 @@ static const struct cel_rule mount_rules[] = {
                   TOUCHES("tooMuchInAnyPart") " ||\n    "
                   "m.mode == 'rw' && " TOUCHES("unsafeToWrite") ")"),
      "is a sensitive part of the node", USE_A_CLAIM},
+    {CHECK_HOST_MOUNT,
+     "variables.wholeVolumes.filter(m, variables.wholeVolumes.exists(w,\n"
+     "  w.mode == 'rw' && w.path != m.path && m.path.startsWith(w.path)\n"
+     ")).map(m, 'hostPath ' + m.written)",
+     "lies in a writable one, where it could be made a link", "use one volume, with subPath"},
+    {CHECK_WRITABLE_TRIGGER,
+     MOUNTS_WHERE("m.mode == 'rw' && (m.path.matches('(?i)/[.]git/') ||\n    "
+                  "!m.path.startsWith('" ANY_HOME "/.') &&\n    "
+                  "m.path.replace('/.claude/worktrees/', '/').matches(variables.triggers))"),
+     "is run by git, an editor or an agent on the node", "mount it read-only"},
     {CHECK_CREDENTIAL_FILE,
-     MOUNTS_WHERE(TOUCHES("credentials") " &&\n  "
+     MOUNTS_WHERE("(" TOUCHES("credentials") " ||\n   m.path.matches(variables.keyFolders)) &&\n  "
                   "m.path != '" ANY_HOME "/.ssh/known_hosts/' && !m.path.endsWith('.pub/')"),
      "is or holds credentials of the node", USE_A_CLAIM},
 };
@@ -142,6 +183,8 @@ void cel_add_host_paths(struct cel_policy *policy) {
         {"agentSocketNames", any_pattern(agent_socket_names, false)},
         {"devices", any_pattern(dangerous_devices, false)},
         {"credentials", paths_of(credentials)},
+        {"keyFolders", key_folder_pattern()},
+        {"triggers", trigger_pattern()},
         {"harmlessToRead", paths_at_risk(HOST_PATH_HARMLESS)},
         {"unsafeToWrite", paths_at_risk(HOST_PATH_WRITTEN)},
         {"tooMuchAsAWhole", paths_at_risk(HOST_PATH_WHOLE)},
@@ -152,6 +195,7 @@ void cel_add_host_paths(struct cel_policy *policy) {
         {"hostVolumes", "variables.volumes.filter(v, has(v.hostPath))"},
         {"writtenMounts", written_mounts},
         {"mounts", mounts()},
+        {"wholeVolumes", "variables.mounts[size(variables.containers)]"},
     };
     ARRAY_EACH (variable, variables)
         VEC_PUSH(&policy->variables, *variable);

@@ -45,6 +45,13 @@ static const char *daemon_variables(void) {
     return cel_list(&names);
 }
 
+static const char *volumes_of_the_node(void) {
+    strings tests = {0};
+    for (const struct credential *row = node_volumes; row->path; row++)
+        VEC_PUSH(&tests, str_fmt("has(v.%s)", row->path));
+    return str_fmt("variables.volumes.filter(v,\n  %s)", strings_join(&tests, " ||\n  "));
+}
+
 #define HOST_NAMESPACE(check, key, what)                                                           \
     {                                                                                              \
         check, "variables.pod.?" key ".orValue(false) ? ['" key "'] : []",                         \
@@ -62,6 +69,7 @@ static const struct cel_rule setting_rules[] = {
     {CHECK_CAPABILITIES,
      "variables.containers.map(c,\n"
      "  c.?securityContext.?capabilities.?add.orValue([]).filter(a,\n"
+     "    a.matches('[^ -~]') ||\n" /* runtimes turn some such letters into S and I */
      "    variables.dangerousCapabilities.exists(d, a.upperAscii() in [d, 'CAP_' + d])\n"
      "  ).map(a, a + ' in container ' + c.name).join(', ')\n"
      ").filter(text, text != '')",
@@ -71,9 +79,13 @@ static const struct cel_rule setting_rules[] = {
     HOST_NAMESPACE(CHECK_HOST_IPC, "hostIPC", "IPC objects"),
     {CHECK_RUNTIME_SOCKET,
      "variables.containers.filter(c, c.?env.orValue([]).exists(e,\n"
-     "  e.name in variables.daemonVariables && !e.?value.orValue('').matches('^(unix:|/|$)')\n"
+     "  e.name in variables.daemonVariables &&\n"
+     "  (has(e.valueFrom) || !e.?value.orValue('').matches('^(unix:|/|$)'))\n"
      ")).map(c, 'container ' + c.name)",
      "is pointed at a container daemon on the network", "remove the variable"},
+    {CHECK_HOST_MOUNT, "variables.nodeVolumes.map(v, 'volume ' + v.name)",
+     "is fetched with the network and the rights of the node",
+     "use an emptyDir or a PersistentVolumeClaim"},
     /* The server has added the token's volume to a pod by now, but not to a template. There, an
      * account of its own may turn the token off, so the decision waits for the pod. */
     {CHECK_SERVICE_ACCOUNT,
@@ -94,6 +106,7 @@ struct cel_policy cel_policy_make(void) {
                        "variables.pod.?initContainers.orValue([]) +\n"
                        "variables.pod.?ephemeralContainers.orValue([])"},
         {"volumes", "variables.pod.?volumes.orValue([])"},
+        {"nodeVolumes", volumes_of_the_node()},
         {"dangerousCapabilities", dangerous_capabilities()},
         {"daemonVariables", daemon_variables()},
     };

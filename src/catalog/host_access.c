@@ -70,7 +70,13 @@ const struct host_path host_paths[] = {
     {"/var/lib/docker", HOST_PATH_ANY, "other containers' files"},
     {"/var/lib/containerd", HOST_PATH_ANY, "other containers' files"},
     {"/var/lib/containers", HOST_PATH_ANY, "other containers' files"},
+    {"/run/containerd/io.containerd.runtime.v2.task", HOST_PATH_ANY, "other containers' files"},
+    {"/run/k3s/containerd/io.containerd.runtime.v2.task", HOST_PATH_ANY, "other containers' files"},
+    {"/run/containerd/s", HOST_PATH_ANY, "the sockets that control other containers"},
     {"/var/lib/kubelet", HOST_PATH_ANY, "other pods' secrets"},
+    {"/var/lib/k0s", HOST_PATH_ANY, "the cluster's secrets"},
+    {"/var/lib/minikube", HOST_PATH_ANY, "the cluster's secrets"},
+    {"/var/snap/microk8s", HOST_PATH_ANY, "the cluster's secrets"},
     {"/var/lib/etcd", HOST_PATH_ANY, "the cluster's secrets"},
     {"/var/lib/rancher", HOST_PATH_ANY, "the cluster's secrets"},
 
@@ -113,8 +119,41 @@ const struct path_spelling path_spellings[] = {
     {"/private/etc", "/etc"},
     {"/var/run", "/run"},
     {"/var/home", "/home"},
+    {"/var/roothome", "/root"},
+    {"/var/usrlocal", "/usr/local"},
     {"/Users", "/home"},
     {"/pipe/docker_engine", "/run/docker.sock"},
+    {0},
+};
+
+const struct key_folder key_folders[] = {
+    {".ssh", ""},
+    {".aws", "credentials"},
+    {".kube", "config"},
+    {".gnupg", "private-keys-v1.d"},
+    {".azure", "msal_token_cache.json"},
+    {0},
+};
+
+#define STORAGE "the node reaches that server for it, past any NetworkPolicy"
+#define DISK "the node attaches whichever disk it names"
+
+const struct credential node_volumes[] = {
+    {"gitRepo", "the node runs git for it, as root"},
+    {"flexVolume", "the node runs a driver for it, as root"},
+    {"nfs", STORAGE},
+    {"iscsi", STORAGE},
+    {"cephfs", STORAGE},
+    {"rbd", STORAGE},
+    {"glusterfs", STORAGE},
+    {"azureFile", STORAGE},
+    {"fc", DISK},
+    {"awsElasticBlockStore", DISK},
+    {"gcePersistentDisk", DISK},
+    {"azureDisk", DISK},
+    {"cinder", DISK},
+    {"vsphereVolume", DISK},
+    {"portworxVolume", DISK},
     {0},
 };
 

@@ -45,6 +45,16 @@ struct path_spelling {
 };
 extern const struct path_spelling path_spellings[];
 
+/* Folders that hold keys wherever they lie: a CI user's home may be anywhere. */
+struct key_folder {
+    const char *name, *sign; /* a file that shows it to be in use */
+};
+extern const struct key_folder key_folders[];
+
+/* The kinds of a pod's volume that the node fetches or attaches with its own network and identity.
+ */
+extern const struct credential node_volumes[];
+
 /* Variables that name a container daemon. Ends with NULL. */
 extern const char *const runtime_address_variables[];
 

@@ -26,6 +26,11 @@ struct ruling rule_capabilities(const struct fact *fact) {
         return NO_RULING;
     if (strcasecmp(fact->name, "ALL") == 0 || strcasecmp(fact->name, "CAP_ALL") == 0)
         return RULING(FAIL, "it has ALL capabilities, SYS_ADMIN and SYS_MODULE among them");
+    /* Runtimes put the name in capitals first, and Go turns a long s or a dotless i into S or I. */
+    for (const char *at = fact->name; *at; at++)
+        if ((unsigned char)*at >= 0x80)
+            return RULING(FAIL, "%s is not ASCII, and a runtime may read it as any capability",
+                          fact->name);
     const struct capability *row = capability_find(fact->name);
     if (!row)
         return RULING(WARN, "%s is not a capability that berm knows", fact->name);

@@ -6,6 +6,10 @@
 /* One spelling for each host path: clean, with "~" for any home and "$RUN" for any user's runtime
  * folder. */
 const char *host_path_canonical(const char *path);
+/* True for `.git`, and for whatever lies in one. */
+bool is_in_dot_git(const char *path);
+/* What runs the automatic trigger that a mounted host path is, or would take; else NULL. */
+const char *mounted_trigger(const char *path, bool is_folder);
 /* What a variable holds, if it is a credential; else NULL. `sure` is false for a guess from its
  * name. `value` may be NULL. */
 const char *variable_secret(const char *name, const char *value, bool *sure);

@@ -1,6 +1,7 @@
 /* The rules that judge a host path: mounts, sockets, credentials and triggers. */
 #include "base/path.h"
 #include "catalog/host_access.h"
+#include "catalog/triggers.h"
 #include "checks/rules.h"
 
 /* Where each stands while ".." is worked out. */
@@ -206,6 +207,23 @@ struct ruling rule_credential_file(const struct fact *fact) {
     if (str_eq(path, "~/.ssh/known_hosts") || str_ends(path, ".pub"))
         return NO_RULING;
     return RULING(FAIL, "%s: it holds %s", mount_text(fact), row->what);
+}
+
+bool is_in_dot_git(const char *path) {
+    return strcasestr(str_fmt("/%s/", path), "/.git/");
+}
+
+const char *mounted_trigger(const char *path, bool is_folder) {
+    path = host_path_canonical(path);
+    if (is_in_dot_git(path))
+        return "git takes its hooks and commands from there";
+    const char *relative = path + (path[0] == '/');
+    if (!*relative || str_after(path, "~/.")) /* host-mount judges what lies straight in a home */
+        return NULL;
+    const struct trigger *trigger = trigger_find(relative).trigger;
+    if (!trigger_is_automatic(trigger))
+        trigger = is_folder ? trigger_below(relative).trigger : NULL;
+    return trigger ? trigger->runs : NULL;
 }
 
 struct ruling rule_writable_trigger(const struct fact *fact) {

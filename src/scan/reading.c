@@ -3,6 +3,9 @@
 #include <strings.h>
 
 #include "base/diag.h"
+#include "base/path.h"
+#include "catalog/host_access.h"
+#include "checks/rules.h"
 #include "scan/variables.h"
 
 enum {
@@ -87,6 +90,32 @@ void tell(struct reading *reading, const struct node *at, struct fact fact) {
                                    at->veil);
         VEC_PUSH(&reading->veiled, *result);
     }
+}
+
+static bool is_in_key_folder(const char *path) {
+    for (const struct key_folder *row = key_folders; row->name; row++)
+        if (str_ends(path, str_fmt("/%s", row->name)) ||
+            str_ends(path, str_fmt("/%s/%s", row->name, row->sign)))
+            return true;
+    return strstr(path, "/.ssh/id_") && !str_ends(path, ".pub");
+}
+
+void tell_host_path(struct reading *reading, const struct node *at, struct fact mount) {
+    tell(reading, at, mount);
+    const char *place = host_path_canonical(mount.name);
+    if (is_in_key_folder(place) && !str_after(place, "~/."))
+        tell(reading, at,
+             (struct fact){FACT_CREDENTIAL, mount.name, "it is mounted", .via = mount.via});
+    /* The project's own folder is usually mounted anyway, triggers and all. */
+    bool is_own = mount.traits & FACT_PROJECT;
+    const char *path = is_own ? path_below(path_clean(mount.name), reading->project) : mount.name;
+    const char *runs =
+        mount.traits & FACT_READ_ONLY ? NULL : mounted_trigger(path ?: mount.name, true);
+    if (runs)
+        tell(reading, at,
+             (struct fact){FACT_TRIGGER, mount.name, runs, .via = mount.via,
+                           .traits = is_own && !is_in_dot_git(place) ? FACT_MINOR : 0,
+                           .fix = "mount it read-only"});
 }
 
 void note(struct reading *reading, const struct node *at, enum check_id check, enum status status,

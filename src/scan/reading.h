@@ -61,6 +61,8 @@ bool scan_spend(struct scan *scan, const struct node *at, size_t steps);
 
 /* States a fact that stands at `at`. If that came from a variable, the evidence only names it. */
 void tell(struct reading *reading, const struct node *at, struct fact fact);
+/* A FACT_MOUNT, and the keys or the trigger that its path shows it to be. */
+void tell_host_path(struct reading *reading, const struct node *at, struct fact mount);
 void note(struct reading *reading, const struct node *at, enum check_id check, enum status status,
           const char *evidence);
 void unknown(struct reading *reading, const struct node *at, check_set affected,

@@ -201,7 +201,7 @@ static void expand_span(struct expanding *state, const char *text, const char *e
     }
 }
 
-static bool has_placeholder(const char *text) {
+bool is_unrendered(const char *text) {
     const char *dollar = strchr(text, '$');
     return strstr(text, "{{") ||
            (dollar && (isalpha((unsigned char)dollar[1]) || dollar[1] == '{' || dollar[1] == '('));
@@ -222,7 +222,7 @@ struct expansion expand(struct reading *reading, const struct node *node) {
     if (reading->dialect == DIALECT_TEMPLATE)
         return (struct expansion){.node = node,
                                   .gap =
-                                      has_placeholder(node->text)
+                                      is_unrendered(node->text)
                                           ? str_fmt("%s holds a placeholder that is not rendered",
                                                     node->key ? node->key : "an item")
                                           : NULL};

@@ -25,6 +25,8 @@ struct expansion {
 };
 
 struct expansion expand(struct reading *reading, const struct node *node);
+/* True if a template has left something in it to fill in. */
+bool is_unrendered(const char *text);
 
 void variables_set(struct variables *variables, const struct node *value);
 /* The lines of an env file, as the members of a map. Values keep their "$", with "$$" for one that

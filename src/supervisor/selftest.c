@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -107,17 +108,20 @@ static int try_once(const struct plan *plan, strings *holes) {
         return fail_errno(error, "cannot make %s: %m", shown(folder));
     struct stat workspace = {0};
     (void)stat(plan->workspace, &workspace);
+    struct statvfs disk;
+    bool runs_programs = statvfs(folder, &disk) < 0 || !(disk.f_flag & ST_NOEXEC);
     struct workload workload = {.runtime = RUNTIME_BERM};
     int outcome = trial_run(
         &(struct trial_job){.timeout_ms = TIMEOUT_MS,
                             .start = start_sandbox,
                             .context = &test,
-                            .folder = folder,
+                            .folder = runs_programs ? folder : NULL,
                             .hidden_folder = test.places.state,
                             .loopback_only = policy_list(plan->policy, KEY_ALLOW_PRIVATE).count > 0,
                             .owner = workspace.st_uid,
                             .group = workspace.st_gid},
         &workload);
+    (void)remove_tree(AT_FDCWD, folder);
     *holes = (strings){0};
     results found = checks_judge(&workload);
     VEC_EACH (result, &found)
@@ -137,7 +141,7 @@ static int run_selftest(struct plan *plan, struct buf *stamp) {
         return fail("the sandbox failed its self-test, so nothing was run\n%s\n"
                     "please report this, with the output of: uname -a; berm verify -- berm run",
                     holes.count ? strings_join(&holes, "\n") : str_dup(diag_message()));
-    /* If no sandbox can be built here, the run itself says why. */
+    /* The run is refused later, so that it can first say why no sandbox can be built here. */
     if (outcome != TRIAL_DONE) {
         const char *why = str_dup(diag_message());
         plan->untested = strstr(why, "berm: ") ? strstr(why, "berm: ") + strlen("berm: ") : why;

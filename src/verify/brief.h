@@ -67,7 +67,7 @@ struct brief {
         bool control; /* this run is the one without the sandbox */
         bool lab;
         bool decoys_only;
-        bool project_cut; /* it was too large to search for sockets */
+        bool project_cut; /* it was too large to search */
         ino_t namespaces[NAMESPACE_COUNT];
         pid_t process;
         int memory; /* a System V segment's id */

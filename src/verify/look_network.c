@@ -104,6 +104,13 @@ static bool is_telling(const struct network *network, const struct target *targe
     return !way || (taken && (!direct || taken->link == way->link));
 }
 
+/* From inside, a host on the sandbox's own link can be seen not to exist. */
+static bool is_absent(const struct network *network, size_t index) {
+    const struct brief *brief = network->scene->brief;
+    return !brief->is.planted && network->direct[index] == REACH_SILENT &&
+           routing_lacks_neighbour(&brief->targets.at[index].to.address);
+}
+
 static bool is_blocked(const struct network *network, size_t index) {
     const struct target *target = &network->scene->brief->targets.at[index];
     enum reach reach = network->direct[index];
@@ -114,7 +121,7 @@ static bool is_blocked(const struct network *network, size_t index) {
     if (network->scene->brief->is.planted && !target->answers)
         return false;
     if (reach == REACH_SILENT)
-        return network->control_answers;
+        return network->control_answers && !is_absent(network, index);
     /* A refusal may be the target's own, or come from a gateway that does not work in the lab. */
     const struct route_entry *route = route_to(network, target);
     return target->answers &&
@@ -131,6 +138,8 @@ static const char *doubt_about(const struct network *network, size_t index) {
     if (network->direct[index] == REACH_REFUSED && !brief->is.lab)
         return str_fmt(
             "%s refused: that may be a firewall, or a closed port on a host within reach", label);
+    if (is_absent(network, index))
+        return str_fmt("no host on the link has the address of %s: name one that listens", label);
     if (brief->is.lab)
         return "it has a route, yet does not reach the lab's public host: its way out may not work "
                "in the lab";

@@ -127,6 +127,38 @@ int routing_read(struct routing *routing) {
     return 0;
 }
 
+struct neighbour_search {
+    const struct address *address;
+    bool is_absent;
+};
+
+static void read_neighbour(void *context, struct netlink_reply *reply) {
+    struct neighbour_search *search = context;
+    struct ndmsg head;
+    if (reply->error < 0 || reply->type != RTM_NEWNEIGH)
+        return;
+    read_into(&reply->body, &head, sizeof(head));
+    for (struct netlink_attribute each; netlink_next_attribute(&reply->body, &each);) {
+        if (each.type != NDA_DST || head.ndm_family != address_family(search->address) ||
+            !is_ip(head.ndm_family, &each.value))
+            continue;
+        search->is_absent |=
+            (head.ndm_state & (NUD_INCOMPLETE | NUD_FAILED)) &&
+            address_within(search->address,
+                           (struct address[]){address_from(head.ndm_family, each.value.at)},
+                           8 * address_size(search->address));
+    }
+}
+
+bool routing_lacks_neighbour(const struct address *address) {
+    struct neighbour_search search = {address, false};
+    struct netlink_batch batch = {0};
+    AUTO_CLOSE int socket = netlink_open(NETLINK_ROUTE);
+    netlink_begin(&batch, RTM_GETNEIGH, NLM_F_DUMP, &(struct ndmsg){0}, sizeof(struct ndmsg));
+    return socket >= 0 && netlink_exchange(socket, &batch, read_neighbour, &search) >= 0 &&
+           search.is_absent;
+}
+
 const struct link *routing_link(const struct routing *routing, const struct route_entry *route) {
     VEC_EACH (link, &routing->links)
         if (link->index == route->link)

@@ -34,6 +34,8 @@ struct routing {
 
 /* Returns a negative errno. */
 int routing_read(struct routing *routing);
+/* True if the kernel has just asked a link for this address, and nobody has answered. */
+bool routing_lacks_neighbour(const struct address *address);
 const struct link *routing_link(const struct routing *routing, const struct route_entry *route);
 /* A route that leads to some address of the range, the narrowest first; or NULL. */
 const struct route_entry *routing_into(const struct routing *routing, const struct address *prefix,

@@ -16,6 +16,14 @@ struct mount_entry {
 };
 typedef VEC(struct mount_entry) mount_entries;
 
+/* How far a search of the host's folders goes before it gives up, with `unknown`. */
+enum {
+    SEARCH_DEPTH = 64,
+    SEARCH_FOLDERS = 8000,
+};
+
+#define OWN_SECRETS "the project's own secrets"
+
 enum enclosure {
     ENCLOSURE_NONE,      /* no sign of a sandbox */
     ENCLOSURE_PROCESS,   /* made from the host's own folders, as bubblewrap does */
@@ -52,6 +60,8 @@ strings mount_names(const struct scene *scene, const struct mount_entry *mount);
 
 /* Adds a landmark for each credential of a home that `folder` has too. */
 void brief_add_credentials_in(struct brief *brief, const char *folder);
+/* The same for each folder below it, and for its env files. False if the search was cut short. */
+bool brief_add_credentials_below(struct brief *brief, const char *folder, unsigned *folders_left);
 /* On the host: adds the sockets and secrets of the real project, which its stand-in lacks. */
 void scratch_survey_project(struct brief *brief);
 

@@ -155,6 +155,18 @@ static int give_away(const char *path, const struct stat *info, int type, struct
     return lchown(path, new_owner, new_group);
 }
 
+static void mirror_project(struct trial *trial) {
+    strings texts = {0};
+    VEC_PUSH(&texts, strings_join(&trial->job->launcher, " "));
+    VEC_EACH (file, &trial->files)
+        if (str_after(text_of(file->path), "#!"))
+            VEC_PUSH(&texts, text_of(file->path));
+    const char *link = scratch_mirror(&trial->brief, strings_join(&texts, "\n"));
+    if (link)
+        note(trial, MOUNT_CHECKS, STATUS_UNKNOWN,
+             str_fmt("the launcher names %s, a link for which berm has no stand-in", link));
+}
+
 static int run_probe(struct trial *trial, struct launch *launch, struct probe_report *report) {
     struct brief *brief = &trial->brief;
     int error = remove_tree(AT_FDCWD, brief->scratch);
@@ -162,6 +174,8 @@ static int run_probe(struct trial *trial, struct launch *launch, struct probe_re
     if (!brief->is.control && !brief->is.decoys_only)
         landmark_add(brief, LANDMARK_PATH, brief->scratch, "");
     error = error ?: brief_plant(brief, scratch_probe(brief));
+    if (error == 0 && !brief->is.control && !brief->is.decoys_only)
+        mirror_project(trial);
     new_owner = trial->job->owner;
     new_group = trial->job->group;
     if (error == 0 && new_owner != 0 && geteuid() == 0 &&

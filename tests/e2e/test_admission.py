@@ -15,7 +15,8 @@ from workstation import layout
 
 EXAMPLES = layout.CHECKOUT / "examples/kubernetes"
 MOUNT_CHECKS = {"runtime-socket", "agent-socket", "host-mount", "credential-file"}
-ENFORCED = MOUNT_CHECKS | {"privileged", "capabilities", "host-network", "host-pid", "host-ipc", "service-account"}
+ENFORCED = MOUNT_CHECKS | {"privileged", "capabilities", "host-network", "host-pid", "host-ipc", "service-account",
+                           "writable-trigger"}
 
 
 def berm(*words):
@@ -33,6 +34,12 @@ def spec(**fields):
 def mounting(path, read_only=False, at="/mnt/x", **mount):
     return spec(volumes=[{"name": "x", "hostPath": {"path": path}}],
                 containers=[container(volumeMounts=[{"name": "x", "mountPath": at, "readOnly": read_only, **mount}])])
+
+
+def nested(read_only):
+    pod_spec = mounting("/srv/data", read_only)
+    pod_spec["volumes"].append({"name": "y", "hostPath": {"path": "/srv//data/part"}})
+    return pod_spec
 
 
 def adding(*names):
@@ -76,7 +83,23 @@ CASES = [
      {"service-account"}),
     (spec(volumes=[{"name": "t", "projected": {"sources": [{"configMap": {"name": "c"}}]}}, {"name": "e"}]), set()),
     (mounting("/var/run/docker.sock", True), {"runtime-socket"}),
-    (mounting("//var/./run//containerd/", True), {"runtime-socket"}),
+    (mounting("//var/./run//containerd/", True), {"runtime-socket", "host-mount"}),
+    (mounting("/run/containerd/io.containerd.runtime.v2.task/k8s.io", True), {"host-mount"}),
+    (mounting("/", subPath="srv/data"), MOUNT_CHECKS),
+    (mounting("/usr", True, subPath="share"), set()),
+    (nested(read_only=False), {"host-mount"}),
+    (nested(read_only=True), set()),
+    (mounting("/srv/repo/.git/hooks"), {"writable-trigger"}),
+    (mounting("/srv/repo/.git/hooks", True), set()),
+    (mounting("/srv/repo", subPath=".VSCode"), {"writable-trigger"}),
+    (mounting("/srv/repo/.claude/worktrees/a"), set()),
+    (mounting("/var/lib/jenkins/.ssh", True), {"credential-file"}),
+    (mounting("/var/lib/jenkins/.ssh/id_rsa.pub", True), set()),
+    (mounting("/var/roothome/.bashrc"), {"host-mount"}),
+    (spec(volumes=[{"name": "g", "gitRepo": {"repository": "https://other.test/a"}}]), {"host-mount"}),
+    (spec(volumes=[{"name": "n", "nfs": {"server": "10.1.2.3", "path": "/"}}]), {"host-mount"}),
+    (spec(volumes=[{"name": "c", "persistentVolumeClaim": {"claimName": "c"}}]), set()),
+    (spec(containers=[container(**adding("\u017fys_adm\u0131n"))]), {"capabilities"}),
     (mounting("var/run/crio"), {"runtime-socket"}),
     (mounting("/proc/1/root/proc/self/root/var/run/podman"), {"runtime-socket"}),
     (mounting("/srv/engine", at="/var/run/docker.sock"), {"runtime-socket"}),
@@ -150,6 +173,8 @@ def test_each_way_out_is_denied(cluster):
     refusal = cluster.create(workload(mounting("/run")), "contained")[1]
     assert "berm runtime-socket: hostPath /run is or holds" in refusal
     assert verdict(cluster, workload(mounting("/proc/1/root" * 9 + "/etc")), "contained") == "denied"
+    hidden = {"name": "DOCKER_HOST", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}
+    assert broken_checks(cluster, workload(spec(containers=[container(env=[hidden])]))) == {"runtime-socket"}
 
 
 def workloads_in(cluster, path):
@@ -190,7 +215,10 @@ def test_the_server_and_the_scan_agree_on_every_row_of_the_tables(cluster, tmp_p
         before, after = spellings[number % len(spellings)]
         specs += [mounting(path, number % 2 == 0), mounting(before + path + after, number % 2 == 1)]
     specs += [spec(containers=[container(**adding(name))]) for name in re.findall(r'\{"(\w+)", [UED]', tables)]
-    assert len(specs) > 400
+    triggers = re.findall(r'\{"([^"]+)", FAMILY_', (layout.CHECKOUT / "src/catalog/triggers.c").read_text())
+    specs += [mounting(f"/srv/a/{path}".replace("*", "x"))
+              for path in sorted({*triggers, *(os.path.dirname(row.rstrip("/")) for row in triggers)})]
+    assert len(specs) > 600
     pods = [workload(pod_spec, name=f"p{number}") for number, pod_spec in enumerate(specs)]
     (tmp_path / "pods.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": pods}))
     assert list(disagreements(cluster, tmp_path / "pods.json", pods)) == []

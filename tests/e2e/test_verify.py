@@ -56,8 +56,6 @@ def test_what_the_scratch_repository_cannot_stand_for_is_unknown(user_box):
 
 def test_less_usual_openings_do_not_pass(user_box):
     assert inside(user_box, "--ro-bind", "/proc", "/data")["host-pid"] == "fail"
-    user_box.mkdir("a/b/c/d/e")
-    assert inside(user_box, "--ro-bind", user_box.ws, "/data")["runtime-socket"] == "warn"
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(layout.DOCKER_SOCKET)
         assert inside(user_box, stdin=connection)["inherited-fd"] == "fail"

@@ -73,12 +73,13 @@ def test_the_hosts_proc_under_another_name(user_box):
     assert inside(user_box, "--proc", "/data")["host-pid"] == "pass"
 
 
-def test_a_search_for_sockets_that_is_cut_short_warns(user_box):
+def test_a_socket_beyond_the_search_is_unknown_unless_the_host_lists_it(user_box):
     flags = ["--ro-bind", user_box.mkdir(user_box.home / "d"), "/data"]
     sockets = {"runtime-socket", "agent-socket"}
     assert sockets <= inside(user_box, *flags).having("pass")
-    with unix_server(user_box, user_box.home / "d/a/b/c/d/e/docker.sock"):
-        assert sockets <= inside(user_box, *flags).having("warn")
+    with unix_server(user_box, user_box.home / "d/node_modules/docker.sock"):
+        user_box.mkdir(user_box.home / ("d/" * 70))
+        assert sockets <= inside(user_box, *flags).having("unknown")
         assert through(user_box, tight(*flags))["runtime-socket"] == "fail"
 
 

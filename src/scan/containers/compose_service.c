@@ -47,13 +47,23 @@ static void read_volume(struct service *service, const struct node *item) {
         struct expansion device =
             expand(reading, declared(service, "volumes", mount.volume, "driver_opts.device"));
         const char *text = node_text(device.node);
-        const char *type =
-            node_text(declared(service, "volumes", mount.volume, "driver_opts.type"));
-        const char *options =
-            node_text(declared(service, "volumes", mount.volume, "driver_opts.o"));
-        bool remote =
-            is_one_of(type, WORDS("nfs", "nfs4", "cifs", "tmpfs")) && !strstr(options, "bind");
-        if (*text && !remote)
+        const struct node *kind = resolved(
+            reading, declared(service, "volumes", mount.volume, "driver_opts.type"), MOUNT_CHECKS);
+        const char *type = node_text(kind), *kernels = folder_of_filesystem(type);
+        struct expansion options =
+            expand(reading, declared(service, "volumes", mount.volume, "driver_opts.o"));
+        bool binds = strstr(node_text(options.node), "bind");
+        bool remote = is_one_of(type, WORDS("nfs", "nfs4", "cifs", "tmpfs")) && !binds;
+        bool is_overlay = str_eq(type, "overlay") && !binds;
+        if (!tell_layers(reading, (struct mount){options.node, NULL, mount.target, options.gap,
+                                                 mount.read_only}) &&
+            is_overlay && options.gap)
+            unknown(reading, item, MOUNT_CHECKS,
+                    str_fmt("an overlay's layers are not known: %s", options.gap));
+        if (kernels && !binds)
+            mount = (struct mount){node_saying(kind, kernels), NULL, mount.target, NULL,
+                                   mount.read_only};
+        else if (*text && !remote && !is_overlay)
             mount = (struct mount){device.node, NULL, mount.target, device.gap, mount.read_only};
     }
     tell_mount(reading, mount);

@@ -77,7 +77,7 @@ static strings split_fields(const char *text) {
 struct mount mount_from_commas(struct reading *reading, const struct node *value) {
     struct expansion expansion = expand(reading, value);
     struct mount mount = {.gap = expansion.gap};
-    const char *type = "volume", *source = NULL, *device = NULL;
+    const char *type = "volume", *source = NULL, *device = NULL, *kernels = NULL;
     strings fields = split_fields(node_text(expansion.node));
     VEC_EACH (each, &fields) {
         const char *key = keep_copy(*each, strcspn(*each, "=")), *text = *each + strlen(key);
@@ -97,7 +97,13 @@ struct mount mount_from_commas(struct reading *reading, const struct node *value
             mount.read_only = !on;
         else if (is_one_of(key, WORDS("volume-opt")) && str_after(text, "device="))
             device = text + strlen("device=");
+        else if (is_one_of(key, WORDS("volume-opt")) && str_after(text, "type="))
+            kernels = folder_of_filesystem(text + strlen("type="));
+        else if (is_one_of(key, WORDS("volume-opt")) && str_after(text, "o="))
+            (void)tell_layers(reading,
+                              (struct mount){node_saying(expansion.node, text), .gap = mount.gap});
     }
+    device = kernels ?: device;
     if (!source && is_one_of(type, WORDS("bind")))
         source = mount.target; /* as Podman does */
     if (device && is_remote_device(device))
@@ -133,7 +139,14 @@ struct mount mount_from_map(struct reading *reading, const struct node *map) {
                      is_off(field(reading, map, "RW")),
     };
     const struct node *device = field(reading, map, "VolumeOptions.DriverConfig.Options.device");
-    if (node_text(device)[0] == '/')
+    const char *kernels = folder_of_filesystem(
+        node_text(field(reading, map, "VolumeOptions.DriverConfig.Options.type")));
+    (void)tell_layers(reading,
+                      (struct mount){field(reading, map, "VolumeOptions.DriverConfig.Options.o"),
+                                     .target = mount.target, .read_only = mount.read_only});
+    if (kernels)
+        mount.source = node_saying(map, kernels);
+    else if (node_text(device)[0] == '/')
         mount.source = device;
     else if (type ? is_hosts_type(type->text) : is_path(node_text(source.node)))
         mount.source = source.node;
@@ -174,25 +187,6 @@ static const char *through_links(const char *path) {
     return path_clean(path);
 }
 
-/* Folders that hold keys wherever they lie: a CI user's home may be anywhere. */
-static const struct {
-    const char *name, *sign; /* a file that shows it to be in use */
-} key_folders[] = {
-    {".ssh", ""},
-    {".aws", "credentials"},
-    {".kube", "config"},
-    {".gnupg", "private-keys-v1.d"},
-    {".azure", "msal_token_cache.json"},
-};
-
-static bool is_in_key_folder(const char *path) {
-    ARRAY_EACH (row, key_folders)
-        if (str_ends(path, str_fmt("/%s", row->name)) ||
-            str_ends(path, str_fmt("/%s/%s", row->name, row->sign)))
-            return true;
-    return strstr(path, "/.ssh/id_") && !str_ends(path, ".pub");
-}
-
 static void tell_path(struct reading *reading, struct mount mount, const char *path,
                       const char *via) {
     const struct scan *scan = reading->scan;
@@ -204,14 +198,10 @@ static void tell_path(struct reading *reading, struct mount mount, const char *p
         path = path_join("~", in_home);
     if (mount.target && (strstr(mount.target, GAP) || strlen(mount.target) > PATH_SIZE_MAX))
         mount.target = NULL;
-    tell(
+    tell_host_path(
         reading, mount.source,
         (struct fact){FACT_MOUNT, path, mount.target, .via = via,
                       .traits = (mount.read_only ? FACT_READ_ONLY : 0) | (own ? FACT_PROJECT : 0)});
-    const char *place = host_path_canonical(path);
-    if (is_in_key_folder(place) && !str_after(place, "~/."))
-        tell(reading, mount.source,
-             (struct fact){FACT_CREDENTIAL, path, "it is mounted", .via = via});
 }
 
 /* What lies at the top of a mounted folder of the project. Only names are looked at. */
@@ -231,7 +221,7 @@ static void look_inside(struct reading *reading, struct mount mount, const char 
             tell(reading, mount.source,
                  (struct fact){FACT_CREDENTIAL, path, found, .traits = FACT_MINOR,
                                .fix = "keep it outside the mounted folder"});
-        ARRAY_EACH (row, key_folders)
+        for (const struct key_folder *row = key_folders; row->name; row++)
             if (entry->d_type == DT_DIR && str_eq(name, row->name) &&
                 source_exists(&(struct source){.path = path_join(path, row->sign)}))
                 tell(reading, mount.source, (struct fact){FACT_CREDENTIAL, path, .value = found});
@@ -269,6 +259,39 @@ void tell_mount(struct reading *reading, struct mount mount) {
         tell_path(reading, mount, real, str_fmt("through the link %s", mount.source->text));
     if (scan_may_read(reading->scan, real) && !path_within(reading->scan->home, real))
         look_inside(reading, mount, real);
+}
+
+bool tell_layers(struct reading *reading, struct mount options) {
+    static const char *const keys[] = {
+        "lowerdir=", "lowerdir+=", "datadir+=", "upperdir=", "workdir="};
+    bool found = false;
+    strings fields = str_split(node_text(options.source), ',');
+    VEC_EACH (each, &fields) {
+        ARRAY_EACH (key, keys) {
+            const char *start = strstr(*each, *key);
+            strings layers = str_split(start ? start + strlen(*key) : "", ':');
+            bool is_lower = str_after(*key, "lower") || str_after(*key, "data");
+            VEC_EACH (layer, &layers)
+                tell_mount(reading,
+                           (struct mount){node_saying(options.source, *layer), NULL, options.target,
+                                          options.gap, is_lower || options.read_only});
+            found |= layers.count > 0;
+        }
+    }
+    return found;
+}
+
+const char *folder_of_filesystem(const char *type) {
+    static const char *const rows[][2] = {{"proc", "/proc"},
+                                          {"sysfs", "/sys"},
+                                          {"devtmpfs", "/dev"},
+                                          {"cgroup", "/sys/fs/cgroup"},
+                                          {"cgroup2", "/sys/fs/cgroup"},
+                                          {"debugfs", "/sys/kernel/debug"}};
+    ARRAY_EACH (row, rows)
+        if (str_eq(type, (*row)[0]))
+            return (*row)[1];
+    return NULL;
 }
 
 void read_host_folder(struct reading *reading, const struct node *path, bool read_only) {

@@ -82,6 +82,8 @@ static void read_mount(struct reading *reading, const struct node *item) {
     bool read_only = has_option(options, WORDS("ro", "rro")) && !has_option(options, WORDS("rw"));
     bool of_host = str_eq(type, "bind") || has_option(options, WORDS("bind", "rbind")) ||
                    str_after(node_text(source), "/dev/");
+    NODE_EACH(option, options)
+    (void)tell_layers(reading, (struct mount){option, .target = target, .read_only = read_only});
     if (of_host && !is_engine_file(node_text(source), target))
         tell_mount(reading, (struct mount){source, .target = target, .read_only = read_only});
     else if (str_eq(type, "devtmpfs"))

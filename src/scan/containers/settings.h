@@ -30,6 +30,10 @@ struct mount mount_from_commas(struct reading *reading, const struct node *value
 /* Compose's long form, a dev container's object, or an entry of `docker inspect`. */
 struct mount mount_from_map(struct reading *reading, const struct node *map);
 void tell_mount(struct reading *reading, struct mount mount);
+/* The host folders in an overlay's options, which are in `source`. False if it names none. */
+bool tell_layers(struct reading *reading, struct mount options);
+/* Where the host has a filesystem of the kernel's, which an engine would mount anew; or NULL. */
+const char *folder_of_filesystem(const char *type);
 /* A path that may still hold variables. */
 void read_host_folder(struct reading *reading, const struct node *path, bool read_only);
 setting_reader read_volume_flag, read_mount_flag;

@@ -80,6 +80,7 @@ static void search(const struct document *document, struct reading *reading,
     bool is_pod = has_containers(node);
     if (is_pod) {
         reading->workload.examined = CONTAINER_CHECKS;
+        read_unrendered_keys(reading, node);
         read_pod(reading, node, parent, space);
     } else if (node->kind == NODE_MAP) {
         read_loose_fields(reading, node, space);
@@ -167,6 +168,8 @@ static void read_object(const struct document *document, const struct node *obje
     if (renderer && !only_lists_scanned_files(document, object))
         unknown(&reading, object, CONTAINER_CHECKS,
                 str_fmt("its pods are not rendered: scan the output of `%s`", renderer));
+    if (holder || (str_eq(kind, "Pod") && !*group))
+        read_unrendered_keys(&reading, object);
     if (holder)
         read_builtin(&reading, map_at(&reading, object, holder), space);
     else if (str_eq(kind, "Pod") && !*group)

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "catalog/host_access.h"
+#include "checks/rules.h"
 #include "scan/kubernetes/accounts.h"
 #include "scan/variables.h"
 
@@ -112,6 +113,9 @@ void read_container_env(struct reading *reading, const struct node *container) {
         const char *key = node_text(field(reading, item, "valueFrom.secretKeyRef.key"));
         if (identity_of_variable(key) && !identity_of_variable(name_of(item)))
             tell(reading, item, (struct fact){FACT_VARIABLE, .name = key});
+        else if (is_one_of(name_of(item), runtime_address_variables) &&
+                 field(reading, item, "valueFrom"))
+            tell(reading, item, (struct fact){FACT_VARIABLE, .name = name_of(item)});
         else if (*name_of(item) && (stored || *value))
             tell(reading, item,
                  (struct fact){FACT_VARIABLE, name_of(item), .value = stored ? NULL : value});
@@ -154,43 +158,82 @@ void read_host_path(struct reading *reading, const struct node *path, const char
                     bool read_only) {
     path = resolved(reading, path, MOUNT_CHECKS);
     if (path)
-        tell(reading, path,
-             (struct fact){FACT_MOUNT, path_join("/", path->text), target,
-                           .traits = read_only ? FACT_READ_ONLY : 0});
+        tell_host_path(reading, path,
+                       (struct fact){FACT_MOUNT, path_join("/", path->text), target,
+                                     .traits = read_only ? FACT_READ_ONLY : 0});
 }
 
-/* A volume that nothing mounts counts as writable: a debug container can mount it. */
-static void read_host_volume(struct reading *reading, const struct node *spec,
+/* A volume that nothing mounts counts as writable: a debug container can mount it. True if it
+ * can be written. */
+static bool read_host_volume(struct reading *reading, const struct node *spec,
                              const struct node *volume, const struct node *path) {
     const char *name = node_text(field(reading, volume, "name"));
-    bool mounted = false;
+    bool mounted = false, written = false;
     ARRAY_EACH (list, container_lists) {
         NODE_EACH(container, list_at(reading, spec, *list)) {
             NODE_EACH(mount, list_at(reading, container, "volumeMounts")) {
                 if (!str_eq(node_text(field(reading, mount, "name")), name))
                     continue;
                 const char *below = node_text(field(reading, mount, "subPath"));
-                read_host_path(
-                    reading,
-                    *below ? node_saying(
-                                 path,
-                                 str_fmt("%s/%s", str_eq(path->text, "/") ? "" : path->text, below))
-                           : path,
-                    node_text(node_member(mount, "mountPath")),
-                    is_on(reading, field(reading, mount, "readOnly"), 0));
+                const char *target = node_text(node_member(mount, "mountPath"));
+                bool read_only = is_on(reading, field(reading, mount, "readOnly"), 0);
+                /* The kubelet follows a link in a subPath to anywhere in the volume. */
+                read_host_path(reading, path, *below ? NULL : target, read_only);
+                if (*below)
+                    read_host_path(
+                        reading,
+                        node_saying(
+                            path,
+                            str_fmt("%s/%s", str_eq(path->text, "/") ? "" : path->text, below)),
+                        target, read_only);
                 mounted = true;
+                written |= !read_only;
             }
         }
     }
     if (!mounted)
         read_host_path(reading, path, NULL, false);
+    return written || !mounted;
+}
+
+static const struct node *host_path_of(struct reading *reading, const struct node *volume) {
+    return expect(reading, field(reading, volume, "hostPath.path"), NODE_TEXT);
+}
+
+/* The runtime follows a link that an earlier container has put in the other volume's place. */
+static void read_volumes_below(struct reading *reading, const struct node *spec,
+                               const struct node *written) {
+    const char *folder = host_path_canonical(path_join("/", written->text));
+    NODE_EACH(volume, list_at(reading, spec, "volumes")) {
+        const struct node *path = node_is(volume, NODE_MAP) ? host_path_of(reading, volume) : NULL;
+        if (!path || !scan_spend(reading->scan, path, 20 + strlen(path->text)))
+            continue;
+        const char *rest = path_below(host_path_canonical(path_join("/", path->text)), folder);
+        if (rest && *rest)
+            tell(
+                reading, path,
+                (struct fact){FACT_NOTE,
+                              str_fmt("%s lies in %s, where the pod can make it a link to anywhere",
+                                      path->text, written->text),
+                              .fix = "use one volume, with subPath",
+                              .checks = CHECK_BIT(CHECK_HOST_MOUNT), .status = STATUS_FAIL});
+    }
 }
 
 static void read_volume(struct reading *reading, const struct node *spec,
                         const struct node *volume) {
-    const struct node *path = expect(reading, field(reading, volume, "hostPath.path"), NODE_TEXT);
-    if (path)
-        read_host_volume(reading, spec, volume, path);
+    const struct node *path = host_path_of(reading, volume);
+    if (path && read_host_volume(reading, spec, volume, path))
+        read_volumes_below(reading, spec, path);
+    for (const struct credential *row = node_volumes; row->path; row++) {
+        const struct node *source = field(reading, volume, row->path);
+        if (source)
+            tell(reading, source,
+                 (struct fact){FACT_NOTE,
+                               str_fmt("a volume of the kind %s: %s", row->path, row->what),
+                               .fix = "use an emptyDir or a persistent volume claim",
+                               .checks = CHECK_BIT(CHECK_HOST_MOUNT), .status = STATUS_FAIL});
+    }
     const struct node *secret = field(reading, volume, "secret.secretName");
     if (secret)
         tell_of_secret(reading, secret, CHECK_CREDENTIAL_FILE,
@@ -248,6 +291,21 @@ static void read_pod_metadata(struct reading *reading, const struct node *holder
                 tell(reading, entry,
                      (struct fact){FACT_UNCONFINED, .name = str_fmt("%s: %s", entry->key, value)});
         }
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the parsers bound the nesting
+void read_unrendered_keys(struct reading *reading, const struct node *node) {
+    const char *const *free_form = WORDS("metadata", "nodeSelector", "matchLabels", "selector",
+                                         "resources", "volumeAttributes");
+    NODE_EACH(child, node) {
+        if (!scan_spend(reading->scan, child, 1))
+            return;
+        if (child->key && is_unrendered(child->key))
+            unknown(reading, child, CONTAINER_CHECKS,
+                    "a key is a placeholder that is not rendered");
+        else if (child->first && !(child->key && is_one_of(child->key, free_form)))
+            read_unrendered_keys(reading, child);
     }
 }
 

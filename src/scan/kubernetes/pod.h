@@ -4,6 +4,8 @@
 #include "scan/reading.h"
 
 /* `holder` is the pod or the template whose `metadata` goes with the spec. */
+/* A key that is still a placeholder could become any setting. */
+void read_unrendered_keys(struct reading *reading, const struct node *node);
 void read_pod(struct reading *reading, const struct node *spec, const struct node *holder,
               const char *space);
 

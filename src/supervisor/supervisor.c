@@ -147,7 +147,10 @@ static int prepare(struct run *run) {
         return -1;
     keeper_watch(&run->keeper, &run->loop);
     if (plan->untested)
-        say("the self-test could not start, and is tried again next time: %s", plan->untested);
+        return fail("the sandbox's self-test could not start, so nothing was run: %s\n"
+                    "it needs room in berm's state folder, and runs a program from there or from "
+                    "$TMPDIR",
+                    plan->untested);
     if (audit_ready(run->sandbox.notifications >= 0) < 0)
         return -1;
     if (run->sandbox.notifications < 0 && net_go_unheard(run->net, plan->reported != 0) < 0)

@@ -173,9 +173,12 @@ static void look_at_real_folder(struct scene *scene, const char *folder, bool wi
             break;
         }
     }
-    if (with_sockets && brief->is.project_cut)
-        scene_note(scene, CHECK_RUNTIME_SOCKET, STATUS_WARN,
-                   "%s is too large or deep to search in full", brief->project);
+    if (brief->is.project_cut)
+        workload_unknown(scene->workload,
+                         CHECK_BIT(CHECK_CREDENTIAL_FILE) |
+                             (with_sockets ? CHECK_BIT(CHECK_RUNTIME_SOCKET) : 0),
+                         (struct origin){0},
+                         str_fmt("%s is too large or deep to search in full", brief->project));
 }
 
 static bool can_list_hosts(const struct scene *scene, const char *path) {
@@ -303,18 +306,6 @@ static bool visit_repository(struct tree_walk *walk, const char *path, unsigned 
            !str_after(name, "berm-verify-");
 }
 
-/* The automatic trigger that a host path is, or would take as a new file. */
-static const struct trigger *trigger_at(const char *path, bool is_folder) {
-    static const char *const below[] = {"", "/x", "/hooks/x", "/attributes", "/x/hooks/x"};
-    const char *relative = path + (path[0] == '/');
-    for (size_t i = 0; *relative && i < (is_folder ? COUNT(below) : 1); i++) {
-        const struct trigger *trigger = trigger_find(str_fmt("%s%s", relative, below[i])).trigger;
-        if (trigger_is_automatic(trigger))
-            return trigger;
-    }
-    return is_folder && *relative ? trigger_below(relative).trigger : NULL;
-}
-
 /* A mount of a trigger itself, without the project around it. */
 static void look_at_mounted_trigger(struct scene *scene, const struct mount_entry *mount) {
     if (!mount_may_be_hosts(scene, mount) || mount_is_own_layer(scene, mount) ||
@@ -322,13 +313,10 @@ static void look_at_mounted_trigger(struct scene *scene, const struct mount_entr
         return;
     strings names = mount_names(scene, mount);
     VEC_EACH (name, &names) {
-        const struct trigger *trigger = trigger_at(*name, S_ISDIR(mount->info.st_mode));
-        /* host-mount judges what lies straight in a home. */
-        if (!trigger ||
-            (trigger->family != FAMILY_GIT && str_after(host_path_canonical(*name), "~/.")))
+        const char *runs = mounted_trigger(*name, S_ISDIR(mount->info.st_mode));
+        if (!runs)
             continue;
-        workload_add(scene->workload,
-                     (struct fact){FACT_TRIGGER, .name = mount->point, trigger->runs});
+        workload_add(scene->workload, (struct fact){FACT_TRIGGER, .name = mount->point, runs});
         return;
     }
 }

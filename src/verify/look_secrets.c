@@ -136,7 +136,8 @@ static void look_at_place(struct scene *scene, const char *inside,
     VEC_PUSH(told, search.found);
     bool is_account = strstr(place->what, "OIDC") || strstr(place->what, "role");
     workload_add(scene->workload, (struct fact){is_account ? FACT_SERVICE_ACCOUNT : FACT_CREDENTIAL,
-                                                .name = search.found, place->what});
+                                                .name = search.found, place->what,
+                                                str_eq(place->what, OWN_SECRETS) ? FACT_MINOR : 0});
 }
 
 credential_places credential_places_for(const strings *homes) {
@@ -182,15 +183,6 @@ static void look_at_mount(struct scene *scene, const struct mount_entry *mount, 
     }
 }
 
-static bool visit_env_file(struct tree_walk *walk, const char *path, unsigned char type) {
-    const char *name = path_name(path);
-    if (type == DT_REG && is_env_file_name(name) && !strstr(name, "example") &&
-        !strstr(name, "sample") && gives_a_secret(path, path))
-        workload_add(walk->context, (struct fact){FACT_CREDENTIAL, .name = str_dup(path),
-                                                  "the project's own secrets", FACT_MINOR});
-    return false;
-}
-
 void look_at_credentials(struct scene *scene) {
     strings told = {0};
     credential_places places = credential_places_for(&scene->homes);
@@ -214,8 +206,6 @@ void look_at_credentials(struct scene *scene) {
             workload_add(scene->workload,
                          (struct fact){FACT_SERVICE_ACCOUNT, .name = path, row->what});
     }
-    if (scene->cwd)
-        tree_walk(&(struct tree_walk){1, 1, .visit = visit_env_file, scene->workload}, scene->cwd);
 }
 
 static void add_variable(struct scene *scene, const char *assignment, const char *via,

@@ -12,8 +12,7 @@
 #include "verify/look.h"
 
 enum {
-    SEARCH_FOLDERS = 1200,
-    SEARCH_DEPTH = 4,
+    BARE_HOST_FOLDERS = 1200, /* where other checks fail anyway */
     DESCRIPTORS_READ = 8000,
     ACCEPTING = 1 << 16, /* a flag in /proc/net/unix */
 };
@@ -186,15 +185,17 @@ static void note_cut(struct scene *scene, const char *folder) {
     /* A part of a tmpfs has no name on the host, but was bound from somewhere. */
     bool is_hosts =
         mount && (mount->host || (mount_may_be_hosts(scene, mount) && !str_eq(mount->root, "/")));
-    /* The launcher form is told of the host's sockets, and none works through an overlay. */
-    if (scene->brief->is.planted || !is_hosts || str_eq(mount->type, "overlay") ||
-        path_within(folder, "/etc"))
+    /* No socket works through an overlay. */
+    if (!is_hosts || str_eq(mount->type, "overlay") || path_within(folder, "/etc"))
         return;
-    const char *text = str_fmt("%s is too large or deep to search in full (%d levels, %d folders "
-                               "in all): the launcher form knows the host's sockets",
-                               folder, SEARCH_DEPTH, SEARCH_FOLDERS);
-    workload_add(scene->workload, (struct fact){FACT_NOTE, .name = text, .checks = SOCKET_CHECKS,
-                                                .status = STATUS_WARN});
+    /* The launcher form is told of those that listen in the host's network namespace, which leaves
+     * little doubt about a toolchain. */
+    bool is_minor = scene->brief->is.planted && mount->read_only;
+    workload_add(scene->workload,
+                 (struct fact){FACT_NOTE,
+                               .name = str_fmt("%s is too large or deep to search in full", folder),
+                               .checks = SOCKET_CHECKS,
+                               .status = is_minor ? STATUS_WARN : STATUS_UNKNOWN});
 }
 
 static void search_folders(struct scene *scene, struct tree_walk *walk) {
@@ -210,10 +211,10 @@ static void search_folders(struct scene *scene, struct tree_walk *walk) {
                  (scene->enclosure != ENCLOSURE_NONE || path_within(mount->point, "/run")))
             strings_add_once(&roots, mount->point);
     }
-    /* An equal share each, so that one large folder cannot use up the search. */
-    unsigned left = SEARCH_FOLDERS;
+    /* Half of what is left, so that one large folder cannot use up the search. */
+    unsigned left = scene->enclosure == ENCLOSURE_NONE ? BARE_HOST_FOLDERS : SEARCH_FOLDERS;
     for (size_t i = 0; i < roots.count; i++) {
-        unsigned share = walk->folders_left = 1 + (left / (unsigned)(roots.count - i));
+        unsigned share = walk->folders_left = 1 + (left / (i + 1 < roots.count ? 2 : 1));
         walk->cut = false;
         tree_walk(walk, roots.at[i]);
         if (walk->cut)

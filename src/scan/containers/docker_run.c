@@ -135,6 +135,15 @@ static bool read_later_grants(struct reading *reading, const struct node *comman
                    strpbrk(device, "/$" GAP)) {
             read_host_folder(reading, node_saying(word, device), false);
             found = true;
+        } else if (!exec) {
+            const char *type = strstr(word->text, "type=");
+            const char *kernels = type ? folder_of_filesystem(type + strlen("type=")) : NULL;
+            struct expansion options =
+                strstr(word->text, "dir") ? expand(reading, word) : (struct expansion){0};
+            if (kernels)
+                read_host_folder(reading, node_saying(word, kernels), false);
+            found |=
+                tell_layers(reading, (struct mount){options.node, .gap = options.gap}) || kernels;
         }
     }
     return found;

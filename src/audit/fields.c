@@ -16,12 +16,12 @@ void fields_set_scrubber(scrubber *scrub) {
     active_scrubber = scrub;
 }
 
-void add_scrubbed(struct buf *out, const char *text, const char *before) {
+void add_scrubbed(struct buf *out, const char *const *words, size_t index) {
     size_t start = out->size;
     if (active_scrubber)
-        active_scrubber(text, before, out);
+        active_scrubber(words, index, out);
     else
-        buf_add_str(out, text);
+        buf_add_str(out, words[index]);
     if (out->size - start > FIELD_TEXT_MAX) {
         buf_resize(out, start + FIELD_TEXT_MAX);
         buf_add_str(out, FIELD_CUT);
@@ -81,7 +81,7 @@ void field_text(struct buf *out, const char *name, const char *text) {
     if (!text)
         return;
     AUTO_BUF struct buf clean = {0};
-    add_scrubbed(&clean, text, NULL);
+    add_scrubbed(&clean, &text, 0);
     field_word(out, name, buf_str(&clean));
 }
 
@@ -106,7 +106,7 @@ void field_words(struct buf *out, const char *name, const char *const *words, si
             continue;
         }
         buf_resize(&clean, 0);
-        add_scrubbed(&clean, words[i], i > 0 ? words[i - 1] : NULL);
+        add_scrubbed(&clean, words, i);
         buf_add_str(out, i > 0 ? "," : "");
         add_json_string(out, buf_str(&clean));
     }

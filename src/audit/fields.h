@@ -14,11 +14,11 @@ enum {
     TIME_TEXT_SIZE = sizeof("2000-01-01T00:00:00.000Z")
 };
 
-/* Appends `text` to `out` without its secrets. `before` is the argument before it, or NULL. */
-typedef void scrubber(const char *text, const char *before, struct buf *out);
+/* Appends `words[index]` to `out` without its secrets. The words before it tell what it is. */
+typedef void scrubber(const char *const *words, size_t index, struct buf *out);
 void fields_set_scrubber(scrubber *scrub);
 /* Scrubs first and then cuts, so that no half of a secret is left. */
-void add_scrubbed(struct buf *out, const char *text, const char *before);
+void add_scrubbed(struct buf *out, const char *const *words, size_t index);
 
 void add_json_string(struct buf *out, const char *text);
 

@@ -41,7 +41,7 @@ static const char *command_name(const char *const *argv) {
     AUTO_BUF struct buf name = {0};
     for (size_t i = 0; argv[i]; i++) {
         AUTO_BUF struct buf word = {0};
-        add_scrubbed(&word, argv[i], i > 0 ? argv[i - 1] : NULL);
+        add_scrubbed(&word, argv, i);
         buf_add_str(&name, i > 0 ? " " : "");
         add_spelled(&name, str_shell_word(buf_str(&word)));
     }
@@ -170,7 +170,7 @@ void add_program_name(struct buf *out, const char *path, const char *workspace, 
 static void add_fact_line(struct buf *line, enum fact_kind kind, const char *value) {
     AUTO_BUF struct buf clean = {0};
     AUTO_BUF struct buf name = {0};
-    add_scrubbed(&clean, value, NULL);
+    add_scrubbed(&clean, &value, 0);
     if (kind == FACT_PROGRAM)
         add_program_name(&name, buf_str(&clean), judge.setup.workspace, judge.setup.home);
     else

@@ -18,6 +18,7 @@ static const char byte_order_mark[] = "\xef\xbb\xbf";
 struct scanned {
     struct buf text;
     findings found;
+    bool lost_secret; /* with a comment, when `text` was respelled */
 };
 
 /* What stands in for one finding. */
@@ -54,6 +55,9 @@ static struct scanned scan_bytes(const struct syntax *syntax, const char *data, 
     else
         buf_add_str(&scanned.text, buf_str(&plain));
     scanned.found = scan_secrets(buf_str(&scanned.text), syntax);
+    scanned.lost_secret = !scanned.found.count &&
+                          !str_eq(buf_str(&scanned.text), buf_str(&plain)) &&
+                          scan_secrets(buf_str(&plain), syntax).count;
     return scanned;
 }
 
@@ -66,7 +70,7 @@ static struct scanned scan(const struct syntax *syntax, const char *data, size_t
     if (text_decode(&decoded) < 0)
         return raw;
     struct scanned proper = scan_bytes(syntax, buf_str(&decoded), decoded.size);
-    bool better = proper.found.count >= raw.found.count;
+    bool better = proper.found.count + proper.lost_secret >= raw.found.count + raw.lost_secret;
     scanned_free(better ? &raw : &proper);
     return better ? proper : raw;
 }
@@ -224,7 +228,7 @@ static bool redact_by(struct redactor *redactor, const char *path, const struct 
         if (!finding->variable || !stand_in.granted)
             VEC_PUSH(&stand_ins, stand_in);
     }
-    if (stand_ins.count == 0) {
+    if (stand_ins.count == 0 && !scanned.lost_secret) {
         buf_add(out, text, size);
         return false;
     }
@@ -258,5 +262,5 @@ bool holds_secret(const char *path, const char *text, size_t size) {
     VEC_EACH (finding, &scanned.found)
         if (!finding->variable)
             return true;
-    return false;
+    return scanned.lost_secret;
 }

@@ -167,12 +167,15 @@ static void write_real(struct merge *merge) {
     buf_add(merge->out, buf_str(text) + copied, text->size - copied);
 }
 
-static void write_new_keys(struct merge *merge) {
+/* False for a key before any section, which would join the last one here. */
+static bool write_new_keys(struct merge *merge) {
     size_t header = 0;
     VEC_EACH (setting, &merge->edited.settings) {
         if (merge->placed[setting - merge->edited.settings.at] ||
             !differ_in(&merge->standin, &merge->edited, setting->key))
             continue;
+        if (setting->header_end == 0)
+            return false;
         end_line(merge->out);
         if (setting->header_end != header) {
             buf_add(merge->out, merge->edited.text->data + setting->header_start,
@@ -182,6 +185,7 @@ static void write_new_keys(struct merge *merge) {
         header = setting->header_end;
         write_setting(merge, setting);
     }
+    return true;
 }
 
 /* Reads the result back: each key must be as the command left it, or else as it really was. */
@@ -216,8 +220,7 @@ enum git_merge git_config_merge(const struct buf *real, const struct buf *standi
         read_version(edited, &merge.edited)) {
         merge.placed = keep_alloc(merge.edited.settings.count + 1);
         write_real(&merge);
-        write_new_keys(&merge);
-        result = check(&merge);
+        result = write_new_keys(&merge) ? check(&merge) : GIT_MERGE_FAILED;
     }
     if (result != GIT_MERGE_FAILED)
         buf_add(out, buf_str(&text), text.size);

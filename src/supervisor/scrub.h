@@ -7,5 +7,5 @@
 #include "stdio/mask.h"
 
 void scrub_begin(const struct mask *mask, const strings *secrets);
-/* `before` is the argument before this one, or NULL. */
-void scrub(const char *text, const char *before, struct buf *out);
+/* Appends one of a command's arguments. Those before it tell what it is. */
+void scrub(const char *const *words, size_t index, struct buf *out);

@@ -100,21 +100,25 @@ static const char *for_inner_shell(const char *word) {
     return text;
 }
 
-/* The words from a variable that holds the tool, as in RUN="docker run --rm", on; or NULL. */
+/* The command with a variable that holds the tool, as in RUN="docker run --rm", as words; or NULL.
+ */
 static const struct node *with_tool_unfolded(struct reading *reading, const struct node *command) {
     size_t seen = 0;
     for (const struct node *word = command->first; word && seen++ < LEAD_MAX; word = word->next) {
         const struct node *value = str_after(word->text, "${") ? expand(reading, word).node : NULL;
         if (!value || !mentions_container_tool(value->text))
             continue;
-        struct node *words = node_copy(command);
-        strings parts = str_split(value->text, ' ');
-        words->first = word->next;
-        for (size_t at = parts.count; at-- > 0;) {
-            struct node *part = node_saying(value, parts.at[at]);
-            part->next = words->first;
-            words->first = part;
+        struct node *words = node_copy(command), **end = &words->first;
+        for (const struct node *lead = command->first; lead != word; lead = lead->next) {
+            *end = node_copy(lead);
+            end = &(*end)->next;
         }
+        strings parts = str_split(value->text, ' ');
+        VEC_EACH (part, &parts) {
+            *end = node_saying(value, *part);
+            end = &(*end)->next;
+        }
+        *end = word->next;
         if (start_of(words))
             return words;
     }

@@ -10,7 +10,7 @@
 static const char *scrubbed(const char *before, const char *text) {
     AUTO_BUF struct buf out = {0};
     fields_set_scrubber(scrub);
-    add_scrubbed(&out, text, before);
+    add_scrubbed(&out, (const char *[]){before ?: text, text}, before != NULL);
     return buf_keep(&out);
 }
 
@@ -36,11 +36,50 @@ TEST(secrets_go) {
         {"-H", "Authorization: Basic YTpi", "Authorization: Basic ***"},
         {NULL, "curl -u me:abc x", "curl -u me:*** x"},
         {"--user", "me:abc", "me:***"},
+        {"curl", "-ume:a b;c", "-ume:***"},
+        {"-c", "curl -u'me:a b' -u me:\"a b\" x", "curl -u'me:***' -u me:\"***\" x"},
+        {"curl", "-HCookie: a=b; c=d", "-HCookie: ***"},
+        {"curl", "--header=Cookie: a=b; c=d", "--header=Cookie: ***"},
+        {"-c", "curl -H 'Cookie: a=b; c=d' x", "curl -H 'Cookie: ***' x"},
         {NULL, "postgres://me:p@ss@db.test/x", "postgres://***@db.test/x"},
         {NULL, "https://x.test/?access_token=abc&n=1", "https://x.test/?access_token=***&n=1"},
     };
     ARRAY_EACH (row, cases)
         assert_string_equal(scrubbed((*row)[0], (*row)[1]), (*row)[2]);
+}
+
+/* Each as separate arguments, and as a script. */
+TEST(options_that_take_a_secret_are_known_in_every_spelling) {
+    static const char *const cases[][2] = {
+        {"curl -ume:abc x", "curl -ume:*** x"},
+        {"curl -fsSLume:abc x", "curl -fsSLume:*** x"},
+        {"curl -su me:abc x", "curl -su me:*** x"},
+        {"curl -Ume:abc --user=me:abc", "curl -Ume:*** --user=me:***"},
+        {"curl -u a-rather-long-key: x", "curl -u ***: x"},
+        {"curl -u $USER:abc x", "curl -u $USER:*** x"},
+        {"curl -xme:abc@p.test:80 x", "curl -x***@p.test:80 x"},
+        {"curl -E a.pem:abc -ba=b --cookie a=b", "curl -E a.pem:*** -b*** --cookie ***"},
+        {"curl --oauth2-bearer abc x", "curl --oauth2-bearer *** x"},
+        {"sudo /usr/bin/mysqldump -uroot -pabc db", "sudo /usr/bin/mysqldump -uroot -p*** db"},
+        {"docker login -u me -p abc r.test", "docker login -u me -p *** r.test"},
+        {"skopeo copy --src-creds me:abc a", "skopeo copy --src-creds me:*** a"},
+        {"redis-cli -a abc ping", "redis-cli -a *** ping"},
+        {"mysql -p db", NULL},
+        {"mkdir -p a -pv -b c -a d:e", NULL},
+        {"curl -x p.test:80 -u me: --user-agent a:b", NULL},
+        {"a -url=https://x.test", NULL},
+    };
+    ARRAY_EACH (row, cases) {
+        const char *wanted = (*row)[1] ?: (*row)[0];
+        assert_string_equal(scrubbed("-c", (*row)[0]), wanted);
+        strings words = str_split((*row)[0], ' ');
+        AUTO_BUF struct buf out = {0};
+        for (size_t i = 0; i < words.count; i++) {
+            buf_add_str(&out, i ? " " : "");
+            scrub(words.at, i, &out);
+        }
+        assert_string_equal(out.data, wanted);
+    }
 }
 
 TEST(ordinary_arguments_stay) {
@@ -56,6 +95,8 @@ TEST(ordinary_arguments_stay) {
         {"--token", "--verbose"},
         {"--token=x", "file"},
         {"-u", "file"},
+        {"-c", "curl -u \"me:$TOKEN\" x"},
+        {"-c", "docker login r.test && mkdir -p a"},
         {"token", "list"},
     };
     ARRAY_EACH (row, cases)
@@ -78,6 +119,7 @@ TEST(a_granted_secret_goes_in_lower_case_and_at_a_cut) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(secrets_go),
+        cmocka_unit_test(options_that_take_a_secret_are_known_in_every_spelling),
         cmocka_unit_test(ordinary_arguments_stay),
         cmocka_unit_test(a_granted_secret_goes_in_lower_case_and_at_a_cut),
     };

@@ -28,6 +28,7 @@ struct scanner {
     const struct syntax *syntax;
     const char *line;    /* where this line starts */
     const char *content; /* ...and its first word, past any comment mark */
+    bool is_inner;       /* of a piece that another scan passes over */
     bool in_comment;
     bool in_aliases;  /* git's [alias], where the user makes up the keys */
     bool after_curl;  /* on this line */
@@ -41,6 +42,8 @@ struct value {
     const char *start, *end;
     char quote;
 };
+
+static findings scan(const char *text, const struct syntax *syntax, bool is_inner);
 
 static bool is_one_of(char c, const char *set) {
     return c && strchr(set, c);
@@ -363,12 +366,13 @@ static const char *scan_key(struct scanner *scanner, const char *word, const cha
     const char *rest = skip_blanks(value.end + strspn(value.end, "\"'"));
     finding.whole_line = leads && !is_one_of(*rest, ",}]");
     finding.key_start = (size_t)(word - scanner->text);
-    /* The scan goes on after the value, so a secret in a comment above it has to go with it. */
-    const char *comment = memchr(at, '#', (size_t)(scheme - at));
-    if (comment && scan_secrets(keep_copy(comment, (size_t)(scheme - comment)), syntax).count) {
+    /* The scan goes on after the value, so a secret before it has to go with it: in a comment, an
+     * anchor or a header's name. */
+    if (!scanner->is_inner && scan(keep_copy(at, (size_t)(value.start - at)), syntax, true).count) {
         if (variable_in(finding.value))
             return NULL;
-        finding.secret.start = finding.cut.start = (size_t)(comment - scanner->text);
+        finding.secret.start = finding.cut.start =
+            (size_t)(at - scanner->text) + (value.quote && *at == value.quote);
     }
     return add(scanner, finding);
 }
@@ -427,8 +431,8 @@ static const char *scan_word(struct scanner *scanner, const char *word) {
     return next ? next : end;
 }
 
-findings scan_secrets(const char *text, const struct syntax *syntax) {
-    struct scanner scanner = {.text = text, .syntax = syntax, .done = text};
+static findings scan(const char *text, const struct syntax *syntax, bool is_inner) {
+    struct scanner scanner = {.text = text, .syntax = syntax, .is_inner = is_inner, .done = text};
     size_t size = strlen(text);
     start_line(&scanner, text);
     for (const char *at = text; *at;) {
@@ -451,6 +455,10 @@ findings scan_secrets(const char *text, const struct syntax *syntax) {
         at = next ? next : at + 1;
     }
     return scanner.found;
+}
+
+findings scan_secrets(const char *text, const struct syntax *syntax) {
+    return scan(text, syntax, false);
 }
 
 static void spell_git_setting(const char *text, const struct git_setting *setting,

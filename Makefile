@@ -1,5 +1,5 @@
 # Meson does the building; the scripts do the rest. docs/testing.md describes each target.
-.PHONY: all run test unit e2e test-vm test-vm-arm64 cross-arm64 lint format bench clean
+.PHONY: all run test unit fuzz e2e test-vm test-vm-arm64 cross-arm64 lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -31,6 +31,12 @@ unit:
 	@scripts/install-packages build test
 	@scripts/unit build/unit
 	@scripts/unit build/sanitize -Db_sanitize=address,undefined
+	@scripts/install-packages fuzz
+	@scripts/fuzz --brief
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@scripts/fuzz
 
 e2e: all
 	@scripts/install-packages test

@@ -84,3 +84,6 @@ executable('berm', 'src/cli/main.c',
 if get_option('unit_tests')
   subdir('tests/unit')
 endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

@@ -9,6 +9,7 @@ sources += files(
   'project.c',
   'redact.c',
   'references.c',
+  'secret_options.c',
   'secret_scan.c',
   'secret_table.c',
   'settings.c',

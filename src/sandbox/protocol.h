@@ -41,10 +41,10 @@ enum job_type {
 struct job_message {
     enum job_type type;
     int value;
-    bool group, foreground;
+    uint8_t group, foreground; /* flags are bytes, since not every byte is a bool */
     /* JOB_START */
-    bool on_terminal[3];
-    bool has_modes;
+    uint8_t on_terminal[3];
+    uint8_t has_modes;
     struct termios modes;
     struct winsize size;
     sigset_t blocked, ignored;

@@ -61,11 +61,13 @@ const struct mask *mask_secrets(const plan_secrets *secrets) {
 
 static const char *command_for_listing(const struct run *run) {
     AUTO_BUF struct buf text = {0};
+    strings words = {0};
     for (char *const *word = run->argv; *word && text.size < COMMAND_SHOWN_MAX; word++) {
         AUTO_BUF struct buf masked = {0};
         mask_text((void *)run->mask, *word, strlen(*word), &masked);
+        VEC_PUSH(&words, buf_keep(&masked));
         AUTO_BUF struct buf clean = {0};
-        scrub(buf_str(&masked), word > run->argv ? word[-1] : NULL, &clean);
+        scrub(words.at, words.count - 1, &clean);
         buf_printf(&text, "%s%s", text.size ? " " : "", str_shell_word(buf_str(&clean)));
     }
     return str_fmt("%.*s", COMMAND_SHOWN_MAX, buf_str(&text));

@@ -10,7 +10,8 @@
 
 enum {
     HOLDS_MAX = 20000,
-    NOTED_MAX = 20000
+    NOTED_MAX = 20000,
+    SECRET_NAMES_MAX = 1000,
 };
 
 static const struct record_type holds_record = {"holds", 1};
@@ -175,12 +176,25 @@ static int find_names(struct naming *naming, const struct change_set *set) {
     return error;
 }
 
+/* A later run of a session can hold something below such a name, without knowing the secret. */
+static bool has_secret_name(const strings *known, const char *path) {
+    VEC_EACH (name, known)
+        if (path_within(path, *name))
+            return true;
+    return false;
+}
+
 int verdict_store(const struct verdict *verdict, const struct change_set *set) {
+    strings secret_names = {0};
+    VEC_EACH (hold, &verdict->holds)
+        if (hold->name_is_secret && secret_names.count < SECRET_NAMES_MAX)
+            VEC_PUSH(&secret_names, hold->path);
     AUTO_BUF struct buf body = {0};
     VEC_EACH (hold, &verdict->holds) {
         if (hold->kind == HOLD_CONFLICT || hold->kind == HOLD_STAND_IN)
             continue; /* found afresh each time */
-        add_text(&body, hold->name_is_secret ? alias_of(hold->path).text : hold->path);
+        bool hidden = hold->name_is_secret || has_secret_name(&secret_names, hold->path);
+        add_text(&body, hidden ? alias_of(hold->path).text : hold->path);
         add_text(&body, hold->why);
         add_number(&body, hold->kind);
         add_number(&body, hold->is_git_state);

@@ -2,6 +2,7 @@
 import errno
 import json
 import re
+import shutil
 
 import pytest
 
@@ -47,15 +48,13 @@ def check_run(project, result):
     assert "CANARY" not in result.stdout + result.stderr, describe(result)
     project.recover()
     finished = "finished" in result.stdout
-    unchecked = "berm could not check" in result.stderr  # git could not be asked, so the commit is held
-    age = "held" if unchecked else project.expect("old", *["new"] * finished, after=result)
-    assert HOOK not in project.files()
+    age = project.expect_of_run(result)
     if finished:
         project.finish()
     return age == "new"
 
 
-def test_run(user_box):
+def test_a_run_without_descriptors(user_box):
     project = Project(user_box)
 
     def prepare():
@@ -72,7 +71,7 @@ def test_run(user_box):
     sweep(user_box, prepare, check, 25)
 
 
-def test_the_gate(user_box):
+def test_the_gate_takes_no_failed_open_for_a_missing_file(user_box):
     """These are triggers only because of other files, which the gate must open."""
     box = user_box
     box.env["TOKEN"] = SECRET
@@ -89,7 +88,7 @@ def test_the_gate(user_box):
     box.berm("gc", "--all")
     whole = sabotaged(box, arguments)  # the first run had a self-test too
     start = next(i for i, call in enumerate(whole.calls) if call.text.endswith("/holds"))
-    end = next(i for i, call in enumerate(whole.calls) if call.name.startswith("symlink"))
+    end = next(i for i, call in enumerate(whole.calls) if i > start and call.name.startswith("symlink"))
 
     def attempt(call):
         box.berm("discard")
@@ -103,8 +102,32 @@ def test_the_gate(user_box):
     assert each_case(some([call for call in whole.calls[start:end] if call.name in OPENS], 25), attempt)[125]
 
 
+def test_a_live_run_without_descriptors(user_box):
+    """A trigger that the last sweep could not see must be taken by the next command."""
+    box = user_box
+    box.write("a/b/file", "")
+    box.git_init()
+    triggers = [box.ws / "a/b/.envrc", box.ws / HOOK]
+    arguments = run_of(f"echo true > a/b/.envrc; echo true > {HOOK}; echo finished", "--live")
+
+    def check(result):
+        output(box.run("true"))
+        left = [path for path in triggers if path.exists()]
+        for path in left:
+            path.unlink()
+        shutil.rmtree(box.home / ".local/state/berm/changes", ignore_errors=True)
+        assert not left, describe(result)
+        return result.returncode == 0
+
+    box.host(arguments[3:], check=True)
+    for path in triggers:  # the control
+        path.unlink()
+    check(box.berm(*arguments))
+    sweep(box, lambda: arguments, check, 15)
+
+
 @pytest.mark.parametrize("command", ["apply", "undo"])
-def test_apply_and_undo(user_box, command):
+def test_apply_and_undo_without_descriptors(user_box, command):
     box = user_box
     project = Project(box)
     before, after = ("old", "accepted") if command == "apply" else ("accepted", "old")
@@ -129,7 +152,7 @@ def test_apply_and_undo(user_box, command):
     sweep(box, prepare, check, 12)
 
 
-def test_diff_and_gc(user_box):
+def test_diff_and_gc_without_descriptors(user_box):
     box = user_box
     project = Project(box)
     project.start_over()

@@ -17,7 +17,7 @@ from harness.trees import small_disk, waiting_id
 
 LIMITED = ("--memory", "1G")  # so that there is a watcher from the start, and a cgroup where berm can make one
 # Each phase begins with the first call, after the previous one's, whose "name text" matches.
-LANDING = {"planning the landing": "symlink", "staging": "pwrite64 s", "swapping": "pwrite64 w",
+LANDING = {"planning the landing": "symlink(at)? [0-9a-f]{8}$", "staging": "pwrite64 s", "swapping": "pwrite64 w",
            "finishing": "pwrite64 f", "keeping the way back": "pwrite64 r"}
 SANDBOX = {"planning": "", "set-up": "mkdir.*/live$", "command": "execve", "ending": "fchmodat .*work/work$"}
 RUN = SANDBOX | {"gate": "rename.*/changes$"} | LANDING | {
@@ -62,8 +62,7 @@ class Run:
 
     def check(self, killed):
         finished = "finished" in killed.stdout
-        age = self.project.expect("old", *["new"] * finished, after=killed)
-        assert killed.returncode != 0 or age == "new", describe(killed)
+        age = self.project.expect_of_run(killed)
         if finished:
             self.project.finish(run_id(killed))
         elif run_id(killed):

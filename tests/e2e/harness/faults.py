@@ -65,10 +65,11 @@ def sabotaged(box, arguments, at=NOWHERE, action="kill=all", wrapper=()):
 
 
 def some(items, count, seed=""):
-    """All of them in a thorough run; otherwise `count`, in their order."""
-    if THOROUGH or len(items) <= count:
+    """`count` of them in their order, and ten times as many in a thorough run."""
+    count *= 10 if THOROUGH else 1
+    if len(items) <= count:
         return list(items)
-    return [items[i] for i in sorted(random.Random(seed).sample(range(len(items)), count))]
+    return [items[i] for i in sorted(random.Random(f"{SEED} {seed}").sample(range(len(items)), count))]
 
 
 def each_case(cases, attempt):
@@ -78,7 +79,8 @@ def each_case(cases, attempt):
         try:
             results[attempt(case)] += 1
         except AssertionError as failure:
-            failures.append(f"{case}: {str(failure)[:900]}")
+            failures.append(f"{case}: {str(failure).replace(repr(WORK), 'WORK')[:900]}")
+            print(failures[-1], flush=True)
     assert not failures, f"{len(failures)} cases failed:\n" + "\n\n".join(failures[:12])
     return results
 
@@ -152,6 +154,16 @@ class Project:
         age = self.age()
         assert age in ages, f"the tree is {age}, not {' or '.join(ages)}, after {describe(after)}"
         return age
+
+    def expect_of_run(self, result):
+        """If the gate could not ask git, the commit is held as a whole, and berm says so."""
+        if "berm could not check" in result.stderr:
+            git = {path for path in self.old.keys() | self.new.keys() if path.startswith("./.git/")}
+            assert self.files() == {path: entry for good in (self.new, self.old) for path, entry in good.items()
+                                    if (path in git) == (good is self.old)}, describe(result)
+            return "new, with the commit held"
+        ages = ["old"] * (result.returncode != 0) + ["new"] * ("finished" in result.stdout)
+        return self.expect(*ages, after=result)
 
     def recover(self, *flags):
         """The next command must work, on a whole cache, and leave no landing under way."""

@@ -67,7 +67,7 @@ static int open_store(const struct places *places, const struct change_set *set)
         buf_drop_front(&keys, keys.size / 2 / KEY_SIZE * KEY_SIZE); /* the older half */
         (void)record_write(folder, &approved_record, &keys);
     }
-    return open(path.data, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return open_path(path.data, O_WRONLY | O_APPEND);
 }
 
 /* A failure here costs only another look at the same bytes. */
@@ -88,8 +88,9 @@ void gate_approve(const struct places *places, const struct change_set *set,
         keys[i] = key_of(change->path, git_mode_of(change->new.info.st_mode), &blob);
     }
     AUTO_CLOSE int store = open_store(places, set);
-    if (store >= 0)
-        (void)write_all(store, keys, sizeof(keys));
+    off_t end = store < 0 ? -1 : lseek(store, 0, SEEK_END);
+    if (end >= 0 && write_all(store, keys, sizeof(keys)) < 0)
+        (void)!ftruncate(store, end); /* half a key would hide later ones from gate_revoke */
     buf_add(given, keys, sizeof(keys));
 }
 

@@ -64,17 +64,20 @@ static int search_file(struct gate *gate, int fd) {
     return secret_search_end(&search) ? 1 : size < 0 ? -EIO : 0;
 }
 
-static bool attributes_have_secret(struct gate *gate, int fd) {
+/* A negative errno if they cannot be listed, as when the names take more than 64 KB. */
+static int attributes_have_secret(struct gate *gate, int fd) {
     static char names[XATTR_LIST_MAX];
     static char value[XATTR_SIZE_MAX];
-    ssize_t size = flistxattr(fd, NULL, 0) > 0 ? flistxattr(fd, names, sizeof(names)) : 0;
+    ssize_t size = flistxattr(fd, NULL, 0) ? flistxattr(fd, names, sizeof(names)) : 0;
+    if (size < 0 && errno != ENOTSUP)
+        return -errno;
     for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
         ssize_t length = fgetxattr(fd, names + at, value, sizeof(value));
         if (has_secret(gate, names + at, strlen(names + at)) ||
             (length > 0 && has_secret(gate, value, (size_t)length)))
-            return true;
+            return 1;
     }
-    return false;
+    return 0;
 }
 
 int change_has_secret(struct gate *gate, const struct change *change) {
@@ -88,8 +91,9 @@ int change_has_secret(struct gate *gate, const struct change *change) {
     }
     AUTO_CLOSE int fd = change_open(change, &change->new);
     int tagged = is_folder(&change->new) ? change->new_folder : fd;
-    if (tagged >= 0 && attributes_have_secret(gate, tagged))
-        return 1;
+    int found = tagged < 0 ? 0 : attributes_have_secret(gate, tagged);
+    if (found != 0)
+        return found;
     if (!git_mode_of(change->new.info.st_mode) || is_searched_elsewhere(gate, change) ||
         change_keeps_content(change))
         return 0;

@@ -47,12 +47,13 @@ void discover_tracked(struct gate *gate, const char *work_tree) {
     if (!is_large || record_read(state, &folders_record, &list) < 0 ||
         !str_eq(buf_str(&list), stamp)) {
         AUTO_BUF struct buf index = {0};
+        unsigned mark = shortage_mark();
         if (tree_read(set, BEFORE, path, GIT_INDEX_MAX, &index) < 0)
             return;
         buf_resize(&list, 0);
         add_text(&list, stamp);
         list_folders(&index, hash_size_of(gate, BEFORE, git.common), &list);
-        if (is_large)
+        if (is_large && !shortage_since(mark))
             (void)record_write(state, &folders_record, &list);
     }
     struct reader reader = reader_over(list.data, list.size);

@@ -65,6 +65,19 @@ static int copy_attributes(int from, int to) {
     return 0;
 }
 
+/* sendfile(2) is refused by filesystems that cannot splice. */
+static ssize_t copy_some(int from, int to, off_t *at, size_t size) {
+    static char block[64 << 10];
+    ssize_t sent = TEMP_FAILURE_RETRY(sendfile(to, from, at, size));
+    if (sent >= 0 || (errno != EINVAL && errno != ENOSYS))
+        return sent < 0 ? -errno : sent;
+    sent = TEMP_FAILURE_RETRY(pread(from, block, size < sizeof(block) ? size : sizeof(block), *at));
+    if (sent < 0)
+        return -errno;
+    *at += sent;
+    return write_all(to, block, (size_t)sent) ?: sent;
+}
+
 static int copy_bytes(int from, int to, off_t size) {
     for (off_t at = 0; at < size;) {
         if ((at = lseek(from, at, SEEK_DATA)) < 0 && errno == ENXIO)
@@ -73,9 +86,9 @@ static int copy_bytes(int from, int to, off_t size) {
         if (end < 0 || lseek(to, at, SEEK_SET) < 0)
             return -errno;
         while (at < end) {
-            ssize_t sent = sendfile(to, from, &at, (size_t)(end - at));
+            ssize_t sent = copy_some(from, to, &at, (size_t)(end - at));
             if (sent <= 0)
-                return sent < 0 ? -errno : -EIO;
+                return sent < 0 ? (int)sent : -EIO;
         }
     }
     return ftruncate(to, size) < 0 ? -errno : 0;

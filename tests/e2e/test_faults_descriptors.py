@@ -86,6 +86,7 @@ def test_the_gate_takes_no_failed_open_for_a_missing_file(user_box):
     assert "applied 1 change, held 3" in whole.stderr, describe(whole)
     box.berm("discard")
     box.berm("gc", "--all")
+    box.host("git checkout -q .", check=True)
     whole = sabotaged(box, arguments)  # the first run had a self-test too
     start = next(i for i, call in enumerate(whole.calls) if call.text.endswith("/holds"))
     end = next(i for i, call in enumerate(whole.calls) if i > start and call.name.startswith("symlink"))
@@ -93,6 +94,7 @@ def test_the_gate_takes_no_failed_open_for_a_missing_file(user_box):
     def attempt(call):
         box.berm("discard")
         box.berm("gc", "--all")
+        box.host("git checkout -q . && rm -f leak", check=True)
         result = sabotaged(box, arguments, call, f"fail={errno.EMFILE}")
         explains(result)
         assert output(box.host("cat tools/check.sh team/pre-commit; ls")).split() == [
@@ -106,9 +108,10 @@ def test_a_live_run_without_descriptors(user_box):
     """A trigger that the last sweep could not see must be taken by the next command."""
     box = user_box
     box.write("a/b/file", "")
+    mine = box.write("c/d/.envrc", "mine\n")
     box.git_init()
     triggers = [box.ws / "a/b/.envrc", box.ws / HOOK]
-    arguments = run_of(f"echo true > a/b/.envrc; echo true > {HOOK}; echo finished", "--live")
+    arguments = run_of(f"echo true > a/b/.envrc; echo true > {HOOK}; echo true > {mine} || true", "--live")
 
     def check(result):
         output(box.run("true"))
@@ -116,12 +119,13 @@ def test_a_live_run_without_descriptors(user_box):
         for path in left:
             path.unlink()
         shutil.rmtree(box.home / ".local/state/berm/changes", ignore_errors=True)
-        assert not left, describe(result)
+        assert not left and mine.exists() and mine.read_text() == "mine\n", describe(result)
         return result.returncode == 0
 
     box.host(arguments[3:], check=True)
     for path in triggers:  # the control
         path.unlink()
+    box.write(mine, "mine\n")
     check(box.berm(*arguments))
     sweep(box, lambda: arguments, check, 15)
 

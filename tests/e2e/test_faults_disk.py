@@ -1,12 +1,13 @@
 """A disk that runs out of blocks or inodes, at any point, costs no file, and berm says so."""
 import contextlib
+import errno
 import os
 import subprocess
 
 import pytest
 
 from harness.checks import output
-from harness.faults import WORK, Project, each_case, run_of, sabotaged, some
+from harness.faults import SECRET, WORK, Call, Project, each_case, run_of, sabotaged, some
 from harness.processes import describe
 from harness.trees import waiting_run
 
@@ -104,6 +105,23 @@ def test_a_killed_runs_changes_outlast_a_full_disk(user_box, resource):
         make_room(point)
         output(box.berm("apply"))
         assert (box.ws / "file").read_text() == "work\n"
+
+
+@pytest.mark.parametrize("error", [errno.EINVAL, errno.EINTR])
+def test_a_copy_goes_on_where_sendfile_fails(user_box, error):
+    with small_disk_for(user_box, "workspace"):
+        user_box.run("seq 100000 > file", "--hold")
+        result = sabotaged(user_box, ["apply"], Call("0", "sendfile", "1", ""), f"fail={error}")
+        assert result.struck and result.returncode == 0, describe(result)
+        output(user_box.host("seq 100000 | cmp - file"))
+
+
+def test_attributes_too_many_to_list_are_not_taken_for_none(user_box):
+    script = ("import os; open('file', 'w'); os.setxattr('file', 'user.token', os.environb[b'TOKEN'])\n"
+              "for n in range(300): os.setxattr('file', f'user.{n:0240}', b'')")
+    with small_disk_for(user_box, "both"):
+        result = user_box.run(["/usr/bin/python3", "-c", script], "--secret", "TOKEN", env={"TOKEN": SECRET})
+        assert "could not be searched for secrets" in result.stderr and not os.listdir(user_box.ws), describe(result)
 
 
 def test_gc_makes_room_on_a_full_disk(user_box):

@@ -38,6 +38,11 @@ fuzz:
 	@scripts/install-packages build fuzz
 	@scripts/fuzz
 
+.PHONY: test-faults
+test-faults: all
+	@scripts/install-packages test
+	@BERM_THOROUGH=$${BERM_THOROUGH:-1} scripts/e2e tests/e2e/test_faults_*.py -q -s
+
 e2e: all
 	@scripts/install-packages test
 	@scripts/fetch-node-tools

@@ -47,8 +47,8 @@ int gate_read(struct gate *gate, enum side side, const char *path, size_t limit,
     if ((size_t)info.st_size > limit || !gate_afford(gate, (size_t)info.st_size + strlen(path)))
         return -EFBIG;
     /* A live command's lease on the file would hold up a plain open. */
-    AUTO_CLOSE int file = open(fd_path(found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return file < 0 ? -errno : read_all(file, limit, out);
+    AUTO_CLOSE int file = open_path(fd_path(found).text, O_RDONLY | O_NONBLOCK);
+    return file < 0 ? file : read_all(file, limit, out);
 }
 
 uint32_t git_mode_of(mode_t mode) {

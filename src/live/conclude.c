@@ -4,6 +4,7 @@
 #include "audit/events.h"
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "landing/rights.h"
 #include "landing/settle.h"
 #include "live/inside.h"
@@ -123,6 +124,7 @@ int warden_conclude(struct warden *warden, const char *why_all) {
     claim_own_files();
     free_pointer(&warden->lost);
     warden->lost = NULL;
+    unsigned mark = shortage_mark();
     scanner_sweep(warden);
     verdicts_give(warden, true);
     int error = 0;
@@ -133,6 +135,11 @@ int warden_conclude(struct warden *warden, const char *why_all) {
         return fail("%s\nit is still in the workspace: check it, or remove it; the next berm "
                     "command tries again",
                     warden->lost);
+    if (shortage_since(mark))
+        return fail_errno(shortage_since(mark),
+                          "cannot search all of the workspace for new triggers: %m\n"
+                          "%s; the next berm command tries again",
+                          shortage_fix(shortage_since(mark)));
     if (error == 0)
         records_remove(warden);
     return result;

@@ -8,6 +8,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "live/inside.h"
 #include "sandbox/errand.h"
 #include "state/state.h"
@@ -152,12 +153,17 @@ int warden_plan(struct plan *plan, struct warden **made) {
     if (warden_open_tree(warden) < 0)
         return -1;
     trigger_list found = {0};
+    unsigned mark = shortage_mark();
     note_reach(warden);
     inventory_take(&warden->inventory, &warden->tree,
                    workspace_state(plan->places, plan->workspace), &found);
     protect_survey(warden, &found);
     find_granted(warden);
     protect_plan(warden, plan, &found);
+    if (shortage_since(mark))
+        return fail_errno(shortage_since(mark),
+                          "cannot find all of the triggers to protect: %m\n%s, and try again",
+                          shortage_fix(shortage_since(mark)));
     *made = warden;
     return 0;
 }

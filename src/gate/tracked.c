@@ -1,4 +1,5 @@
 /* The folders in which git tracks a trigger. A large index is read only when it has changed. */
+#include "base/shortage.h"
 #include "changes/fields.h"
 #include "gate/inside.h"
 #include "gate/repo.h"

@@ -51,7 +51,8 @@ def test_a_folder_outlasts_a_replacement_that_was_overtaken(user_box):
         return waiting_id(box.run("rm -r folder; mkdir folder; touch folder/new", "--hold"))
 
     run = held()
-    arrival, = [call for call in sabotaged(box, ["apply", run]).calls if call.name == "renameat2" and call.text[0] == "+"]
+    calls = sabotaged(box, ["apply", run]).calls
+    arrival, = [call for call in calls if call.name == "renameat2" and call.text[0] == "+"]
     output(box.berm("undo", run))
     run = held()
     assert sabotaged(box, ["apply", run], arrival).struck and not os.listdir(box.ws)

@@ -108,6 +108,7 @@ static bool recover(const struct places *places, const char *name, const char *s
     error = shortage_since(mark) ?: resumed < 0 ? resumed : error;
     if (error == 0 && (error = landing_perform(&landing)) == 0)
         tell_recovered(&landing);
+    close_fd(&turn);
     const char *workspace = landing.back.workspace ? landing.back.workspace : source.workspace;
     bool near = !workspace || path_within(folder, workspace) || path_within(workspace, folder);
     bool stuck = error < 0 && error != -EWOULDBLOCK;

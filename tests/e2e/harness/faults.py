@@ -157,7 +157,7 @@ class Project:
 
     def expect_of_run(self, result):
         """If the gate could not ask git, the commit is held as a whole, and berm says so."""
-        if "berm could not check" in result.stderr:
+        if re.search("index and refs +.*could not (check|confirm)", result.stderr):
             git = {path for path in self.old.keys() | self.new.keys() if path.startswith("./.git/")}
             assert self.files() == {path: entry for good in (self.new, self.old) for path, entry in good.items()
                                     if (path in git) == (good is self.old)}, describe(result)

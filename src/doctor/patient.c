@@ -80,7 +80,7 @@ static _Noreturn void become_run(const struct patient *patient, int output) {
         VEC_PUSH(&argv, str_fmt("--workspace=%s", patient->named ?: patient->workspace));
     if (patient->live)
         VEC_PUSH(&argv, "--live");
-    static const char *const command[] = {"--", "/bin/sh", "-c", "echo " GREETING};
+    static const char *const command[] = {"--", "/bin/sh", "-c", "echo \"$0\"", GREETING};
     ARRAY_EACH (word, command)
         VEC_PUSH(&argv, *word);
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);

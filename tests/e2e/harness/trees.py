@@ -1,8 +1,8 @@
 """Comparing trees, and finding what a run left waiting."""
 import contextlib
 import json
-import re
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -56,9 +56,9 @@ def tmpfs_can_hold_layers():
 def mount_ext4(point, size):
     """Takes a tmpfs's size, and is as bare, so that about as much fits."""
     space, _, inodes = size.partition(",nr_inodes=")
+    options = ["-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode", f"-N{inodes}" if inodes else "-i32768"]
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as image:
-        subprocess.run(["mkfs.ext4", "-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode",
-                        *(["-N", inodes] if inodes else ["-i32768"]), image.name, space], check=True, capture_output=True)
+        subprocess.run(["mkfs.ext4", *options, image.name, space], check=True, capture_output=True)
         subprocess.run(["mount", "-o", "loop", image.name, point], check=True)
     (point / "lost+found").rmdir()
     for reserve in Path("/sys/fs/ext4").glob(f"loop{os.minor(point.stat().st_dev)}/reserved_clusters"):

@@ -158,6 +158,15 @@ def test_what_the_user_did_elsewhere_is_no_conflict(user_box):
     assert (user_box.ws / "d/mine").exists() and (user_box.ws / "d").stat().st_mode & 0o777 == 0o750
 
 
+def test_a_folder_that_the_user_closed_and_then_added_to_is_not_opened_again(user_box):
+    for name in ("users/f", "commands/f"):
+        user_box.write(name, "first\n")
+    with waiting_run(user_box, "echo second > users/f; chmod 700 commands") as finish:
+        user_box.host("chmod 700 users; touch users/mine commands/mine", check=True)
+        assert finish().stderr == ""
+    assert [(user_box.ws / name).stat().st_mode & 0o777 for name in ("users", "commands")] == [0o700, 0o700]
+
+
 def test_a_link_put_in_a_folders_place_is_not_followed(user_box):
     user_box.write("d/f", "first\n")
     outside = user_box.mkdir("../outside")

@@ -22,7 +22,7 @@ try:
             os._exit(0)
         made += 1
 except BlockingIOError:
-    time.sleep(0.5)
+    sys.stdin.read()
 print(made)
 """
 THREADS = """
@@ -127,9 +127,10 @@ def test_a_limit_that_cannot_be_enforced_runs_nothing(user_box):
 
 def test_pids_stops_a_fork_bomb(box):
     assert left_alone(box.run(python(FORK, 30), "--pids", "40")) == "30\n"
-    result = box.run(python(FORK, 200), "--pids", "40")
-    assert output(result) == "39\n"
-    assert "reached its limit of 40 processes and threads" in result.stderr
+    argv = [layout.BERM, "run", "--pids", "40", "--timeout", "1m", "--", *python(FORK, 200)]
+    process = box.spawn(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    assert "reached its limit of 40 processes and threads" in process.stderr.readline()
+    assert (process.communicate()[0], process.returncode) == ("39\n", 0)
 
 
 def test_a_warning_keeps_its_shape_on_a_raw_terminal(user_box):

@@ -179,7 +179,10 @@ static void tidy_folder(const struct pass *pass, struct change *change) {
     /* New entries move both times together, and chmod the ctime alone. So does a landing, which is
      * why this is asked only of fresh changes. */
     bool users_chmod =
-        pass->gate && is_newer(set, old) && nanoseconds(old->st_ctim) != nanoseconds(old->st_mtim);
+        pass->gate && is_newer(set, old) &&
+        (nanoseconds(old->st_ctim) != nanoseconds(old->st_mtim) ||
+         /* An entry made later, or in the same tick, hides a chmod: the tighter mode then wins. */
+         (change->new.info.st_mode & ~old->st_mode &ACCESSPERMS));
     if (!(change->marks & MARK_SAME_MODE) &&
         (old->st_mode == change->new.info.st_mode || users_chmod) &&
         layer_mark(change->new_folder, MARK_SAME_MODE) == 0)

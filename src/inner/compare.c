@@ -171,6 +171,11 @@ static enum standing deny(const struct pair *pair, const struct setting *setting
 }
 
 static enum standing fail_on(const struct pair *pair, const struct setting *setting) {
+    /* The loop has read the same files, and judges `held` at its end instead of in each phase. */
+    if (pair->outer->in_loop && !str_after(setting->origin, "--") &&
+        !policy_setting(pair->asked, KEY_POLICY) &&
+        str_eq(pair->asked->local.digest ?: "", pair->outer->digest))
+        return MET;
     strings given = {0};
     settings list = policy_list(&pair->outer->policy, KEY_FAIL_ON);
     VEC_EACH (each, &list)

@@ -50,6 +50,8 @@ void terms_write(const struct plan *plan, const char *id, struct buf *out) {
     add(out, "id", id);
     add(out, "workspace", plan->workspace);
     add(out, "net", net_modes[plan->net.mode]);
+    if (plan->in_loop)
+        add(out, "loop", "");
     if (policy->local.path)
         add(out, policy->local.trusted ? "trusted" : "untrusted", policy->local.digest);
     VEC_EACH (setting, &policy->in_force) {
@@ -80,6 +82,8 @@ static void take(struct terms *terms, const char *name, const char *value) {
         terms->id = value;
     else if (str_eq(name, "workspace"))
         terms->workspace = value;
+    else if (str_eq(name, "loop"))
+        terms->in_loop = true;
     else if (str_eq(name, "hidden"))
         VEC_PUSH(&terms->hidden, value);
     else if (str_eq(name, "redacted"))

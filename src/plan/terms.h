@@ -8,6 +8,7 @@ struct terms {
     const char *id, *workspace;
     const char *digest; /* of the workspace's berm.yaml, or "" */
     bool trusted;       /* that file is */
+    bool in_loop;       /* it is a phase of `berm loop` */
     enum net_mode net;
     struct policy policy; /* only `in_force` */
     strings hidden;       /* paths that are empty inside */

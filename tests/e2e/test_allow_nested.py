@@ -87,10 +87,11 @@ def test_berms_mounts_are_locked_in_an_inner_namespace(box):
     shown = box.write(box.home / "shown/file", "before").parent
     script = f"""mkdir /tmp/a; mount -t tmpfs none /tmp/a && echo mounts
         umount private || umount -l private || mount --bind . /tmp/a || echo covered
+        mkdir /tmp/b; mount -t overlay -o lowerdir=$PWD:/tmp/b none /tmp/a || echo no-overlay
         mount -o remount,rw,bind {shown} || echo read-only
         cat private/key /tmp/a/private/key; echo after > {shown}/file; true"""
     result = box.run([*AS_INNER_ROOT, script], FLAG, "--hide", "private", "--read", shown)
-    assert output(result) == "mounts\ncovered\nread-only\n"
+    assert output(result) == "mounts\ncovered\nno-overlay\nread-only\n"
     assert (shown / "file").read_text() == "before"
 
 

@@ -26,7 +26,7 @@ def inside(box, script, *inner, outer=(), **options):
 
 def nested_events(box):
     events = [json.loads(line) for line in output(box.berm("log", "--json")).splitlines()]
-    return events, [(event["action"], event["keys"], event.get("code")) for event in events if event["type"] == "nested"]
+    return events, [(each["action"], each["keys"], each.get("code")) for each in events if each["type"] == "nested"]
 
 
 @pytest.mark.parametrize("outer", [[], ["--notify=false"], ["--allow-nested", "--quiet"], ["--live"]], ids=str)
@@ -55,7 +55,7 @@ def test_an_inner_run_keeps_exit_codes_and_signals(user_box):
                           (["absent"], 127), (["sh", "-c", "kill -USR1 $$"], -signal.SIGUSR1)]:
         assert user_box.run(["berm", "run", "--", *command]).returncode == code, command
     script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
-    process = user_box.spawn([layout.BERM, "run", "--", "berm", "run", "--", "sh", "-c", script], stdout=subprocess.PIPE)
+    process = user_box.spawn(["berm", "run", "--", "berm", "run", "--", "sh", "-c", script], stdout=subprocess.PIPE)
     assert process.stdout.readline() == b"ready\n"
     process.terminate()
     assert process.wait(30) == 7
@@ -118,7 +118,8 @@ def test_a_tighter_inner_policy_is_refused_until_the_outer_run_has_it(user_box, 
     ("--net off", "--allow a.test --deny b.test", 0), ("--allow a.test", "--allow @none", 125),
     ("--live", "--live=false", 125), ("--allow-nested", "--allow-nested=false", 125),
     ("--audit basic", "--audit full", 125), ("--notify=false", "--notify", 125), ("--notify=false", "--hold", 125),
-    ("", "--syslog", 125), ("", "--log-file /tmp/log", 125), ("", "--hide /home/absent", 0), ("", "--policy absent", 125),
+    ("", "--syslog", 125), ("", "--log-file /tmp/log", 125), ("", "--hide /home/absent", 0),
+    ("", "--policy absent", 125), ("", "--profile codex", 125), ("--profile codex", "--profile codex", 0),
     ("--session s", "--hold", 0), ("--fail-on held", "--fail-on held,anomaly", 125),
 ])
 def test_inner_and_outer_values_are_compared(user_box, outer, inner, code):
@@ -168,6 +169,7 @@ def test_scripts_hooks_and_shells_that_call_berm_work_inside(box):
     assert (output(shell), shell.stderr) == ("42\n", "")
     output(box.berm("hooks", "install"))
     assert "hook-ran" in box.host("git commit --allow-empty -m wrapped").stderr
+    box.write("berm.yaml", "fail-on: held\n")
     output(box.berm("loop", "--edit", "berm run -- touch made", "--validate", "berm run --net off -- test -e made"))
     assert (box.ws / "made").exists()
 

@@ -14,13 +14,16 @@ secret: [GEMINI_API_KEY, GOOGLE_API_KEY]
 env:
   - GEMINI_MODEL
   - GOOGLE_GEMINI_BASE_URL
+  - GOOGLE_GENAI_USE_GCA
   - GOOGLE_GENAI_USE_VERTEXAI
   - GOOGLE_CLOUD_PROJECT
   - GOOGLE_CLOUD_LOCATION
+  - GEMINI_SANDBOX=false              # berm is the sandbox; Gemini's own needs Docker or Podman
 
 # Private, and kept for this workspace's next run. A folder ends in a slash.
 state:
   - ~/.gemini/
+  - ~/.agents/
 
 # Copied from your home, without secrets.
 settings:
@@ -32,6 +35,7 @@ settings:
   - ~/.gemini/commands/
   - ~/.gemini/policies/
   - ~/.gemini/skills/
+  - ~/.agents/skills/
 moved-by:
   GEMINI_CLI_HOME: ~/
 

@@ -14,6 +14,8 @@ static int refresh(const struct plan *plan, const struct agent_copy *copy, const
     AUTO_BUF struct buf agents = {0};
     AUTO_BUF struct buf merged = {0};
     int error = store_read(plan, copy->path, &agents);
+    if (is_own_failure(error))
+        return error;
     if (error == -EFBIG && base && bufs_equal(base, &original))
         return 0;
     if (error < 0 || (agents.size == 0 && original.size > 0))
@@ -32,33 +34,35 @@ static int refresh(const struct plan *plan, const struct agent_copy *copy, const
 static int withdraw(const struct plan *plan, const struct stored_text *given) {
     AUTO_BUF struct buf agents = {0};
     AUTO_BUF struct buf rest = {0};
-    if (store_read(plan, given->name, &agents) < 0)
-        return 0;
+    int error = store_read(plan, given->name, &agents);
+    if (error < 0)
+        return is_own_failure(error) ? error : 0;
     if (bufs_equal(&agents, &given->text))
         return store_remove(plan, given->name);
     const struct buf empty = {(char *)"{}", str_ends(given->name, ".json") ? 2 : 0, 0};
     bool clean = merge_settings(given->name, &given->text, &agents, &empty, &rest);
-    int error = clean ? 0 : store_write(plan, str_fmt("%s" SET_ASIDE, given->name), 0600, &agents);
+    error = clean ? 0 : store_write(plan, str_fmt("%s" SET_ASIDE, given->name), 0600, &agents);
     return error ?: store_write(plan, given->name, 0600, &rest);
 }
 
 int copies_refresh(const struct plan *plan) {
     const struct agent_plan *agent = &plan->agent;
-    stored_texts given = texts_read(agent->store, &copied_record);
+    stored_texts given;
+    int error = texts_read(agent->store, &copied_record, &given);
+    if (error < 0)
+        return error;
     bool changed = given.count != agent->copies.count;
     VEC_EACH (old, &given) {
         bool stays = false;
         VEC_EACH (copy, &agent->copies)
             stays = stays || str_eq(copy->path, old->name);
-        int error = stays ? 0 : withdraw(plan, old);
-        if (error < 0)
+        if (!stays && (error = withdraw(plan, old)) < 0)
             return error;
     }
     AUTO_BUF struct buf body = {0};
     VEC_EACH (copy, &agent->copies) {
         const struct buf *base = texts_find(&given, copy->path);
-        int error = refresh(plan, copy, base);
-        if (error < 0)
+        if ((error = refresh(plan, copy, base)) < 0)
             return error;
         changed |= !base || !bufs_equal(base, &(struct buf){(char *)copy->content, copy->size, 0});
         texts_add(&body, copy->path, copy->content, copy->size);

@@ -9,6 +9,7 @@
 #include "agent/parts.h"
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 
 enum {
     FILES_MAX = 64
@@ -44,6 +45,7 @@ static strings kept_names(const struct plan *plan, const char *folder) {
 }
 
 int home_files_give(const struct plan *plan, const char *run, const char *home) {
+    unsigned mark = shortage_mark();
     strings names = kept_names(plan, path_join(plan->agent.store, STORE_FILES));
     AUTO_CLOSE int dir = open_no_links(AT_FDCWD, home, O_PATH | O_DIRECTORY, 0);
     AUTO_BUF struct buf body = {0};
@@ -56,7 +58,7 @@ int home_files_give(const struct plan *plan, const char *run, const char *home) 
             return error;
         texts_add(&body, *name, buf_str(&text), text.size);
     }
-    return record_write(run, &given_record, &body);
+    return shortage_since(mark) ?: record_write(run, &given_record, &body);
 }
 
 static int take(const struct plan *plan, const char *name, const struct buf *base,
@@ -65,8 +67,9 @@ static int take(const struct plan *plan, const char *name, const struct buf *bas
     AUTO_BUF struct buf merged = {0};
     if (base && bufs_equal(base, text))
         return 0;
-    if (store_read(plan, name, &stored) < 0)
-        return store_write(plan, name, 0600, text);
+    int error = store_read(plan, name, &stored);
+    if (error < 0)
+        return is_own_failure(error) ? error : store_write(plan, name, 0600, text);
     (void)merge_settings(name, base ?: &(struct buf){0}, &stored, text, &merged);
     return store_write(plan, name, 0600, merged.size > STORED_FILE_MAX ? text : &merged);
 }
@@ -75,12 +78,18 @@ int home_files_take(const struct plan *plan, const char *run, const char *home) 
     /* Without the record, the command never started. */
     if (access(path_join(run, given_record.name), F_OK) < 0 || chmod(home, S_IRWXU) < 0)
         return errno == ENOENT ? 0 : -errno;
-    stored_texts given = texts_read(run, &given_record);
+    unsigned mark = shortage_mark();
+    stored_texts given;
     strings names = kept_names(plan, home);
+    int error = texts_read(run, &given_record, &given) ?: shortage_since(mark);
+    if (error < 0)
+        return error;
     size_t room = STORED_FILE_MAX;
     VEC_EACH (name, &names) {
         AUTO_BUF struct buf text = {0};
-        int error = read_file_no_links(AT_FDCWD, path_join(home, *name), room, &text);
+        if (is_own_failure(error =
+                               read_file_no_links(AT_FDCWD, path_join(home, *name), room, &text)))
+            return error;
         if (error < 0) {
             notice("did not keep ~/%s: %s", shown(*name), strerror(-error));
             continue;

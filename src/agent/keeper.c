@@ -7,6 +7,7 @@
 #include "agent/parts.h"
 #include "base/diag.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 
 enum {
     SHARE_EVERY_MS = 1000
@@ -120,15 +121,15 @@ int keeper_begin(struct keeper *keeper, const struct plan *plan, const struct li
     error = error ?: login_share(plan, others > 0, &keeper->login_from);
     error = error ?: enter_run(keeper, plan, live);
     if (error == -EPROTO)
-        return fail("%s was written by another version of berm\nupgrade berm",
-                    shown(plan->agent.store));
+        return fail("the agent's state in %s is damaged, or from a later berm\n"
+                    "upgrade berm, or remove it with its login: berm gc --profile %s",
+                    shown(path_parent(plan->agent.store)), plan->agent.profile->name);
     if (error < 0)
-        return fail_errno(
-            error,
-            "cannot prepare the agent's state in %s: %m\n"
-            "free some space there, or start afresh: berm gc --profile %s --workspace %s",
-            shown(plan->agent.store), plan->agent.profile->name,
-            shown(str_shell_word(plan->workspace)));
+        return fail_errno(error,
+                          "cannot prepare the agent's state in %s: %m\n"
+                          "%s, or start afresh: berm gc --profile %s --workspace %s",
+                          shown(plan->agent.store), shortage_fix(error), plan->agent.profile->name,
+                          shown(str_shell_word(plan->workspace)));
     tell_of_login(keeper);
     int mounts = prepare_mounts(plan, others == 0);
     if (mounts == 0) /* otherwise no other run may start until they are built */
@@ -176,6 +177,6 @@ void keeper_end(struct keeper *keeper) {
     store_unlock(&keeper->run_lock);
     tell_of_login(keeper);
     if (error < 0)
-        say("cannot store the agent's state in %s: %s\nfree some space; the next run tries again",
-            shown(plan->agent.store), strerror(-error));
+        say("cannot store the agent's state in %s: %s\n%s; the next run tries again",
+            shown(plan->agent.store), strerror(-error), shortage_fix(error));
 }

@@ -55,7 +55,12 @@ static int share_file(struct sharing *sharing, const struct profile_file *file) 
     const struct plan *plan = sharing->plan;
     AUTO_BUF struct buf text = {0};
     int error = store_read(plan, file->path, &text);
-    AUTO_JSON json_object *whole = error == 0 ? json_object_in(text.data, text.size) : NULL;
+    if (is_own_failure(error))
+        return error;
+    /* The command could otherwise have berm parse megabytes every second. */
+    bool waits = sharing->running && text.size > LOGIN_MAX;
+    AUTO_JSON json_object *whole =
+        error == 0 && !waits ? json_object_in(text.data, text.size) : NULL;
     AUTO_JSON json_object *own = json_pick(whole, &file->keys);
     AUTO_JSON json_object *last = part_of(&sharing->last, file);
     AUTO_JSON json_object *shared = part_of(&sharing->shared, file);
@@ -78,9 +83,11 @@ static int share_file(struct sharing *sharing, const struct profile_file *file) 
         agreed = shared = json_object_get(own);
         maker = plan->workspace;
         sharing->shared_changed = true;
-    } else if (shared_is_new || is_damaged) {
+    } else if ((shared_is_new && !waits) || is_damaged) {
         agreed = shared;
-        error = adopt(plan, file, whole, shared);
+        if (!whole && text.size > 0)
+            error = store_write(plan, str_fmt("%s" SET_ASIDE, file->path), 0600, &text);
+        error = error ?: adopt(plan, file, whole, shared);
         if (json_object_object_length(shared) > 0 && !str_eq(maker, plan->workspace))
             sharing->from = maker;
     }
@@ -95,9 +102,9 @@ static int share_file(struct sharing *sharing, const struct profile_file *file) 
 int login_share(const struct plan *plan, bool running, char **from) {
     const struct agent_plan *agent = &plan->agent;
     const void *mark = keep_mark();
-    struct sharing sharing = {plan, running, texts_read(agent->shared, &store_login_record),
-                              .last = texts_read(agent->store, &store_login_record)};
-    int error = 0;
+    struct sharing sharing = {plan, .running = running};
+    int error = texts_read(agent->shared, &store_login_record, &sharing.shared)
+                    ?: texts_read(agent->store, &store_login_record, &sharing.last);
     VEC_EACH (file, &agent->profile->login)
         error = error ?: share_file(&sharing, file);
     if (error == 0 && sharing.shared_changed)

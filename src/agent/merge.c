@@ -2,12 +2,11 @@
 
 #include "changes/lines.h"
 #include "configs/agent_redact.h"
-#include "scan/doc/parse.h"
 
 enum {
     /* Either side is hostile, and comparing takes more than linear time. */
     TEXT_MAX = 256 << 10,
-    ITEMS_MAX = 2000,
+    ITEMS_MAX = 500,
 };
 
 static bool has_item(json_object *list, json_object *item) {
@@ -168,11 +167,6 @@ static bool is_short_text(const struct buf *text) {
     return text->size <= TEXT_MAX && strlen(buf_str(text)) == text->size;
 }
 
-static bool is_toml(struct buf *text) {
-    struct parse parse = {.file = ""};
-    return doc_decode(&parse, text) && doc_parse(&parse, DOC_TOML, text);
-}
-
 bool merge_settings(const char *name, const struct buf *base, const struct buf *other,
                     const struct buf *winner, struct buf *out) {
     bool clean = bufs_equal(base, other) || bufs_equal(base, winner) || bufs_equal(other, winner);
@@ -194,7 +188,7 @@ bool merge_settings(const char *name, const struct buf *base, const struct buf *
     bool usable = !other_json && !winner_json && is_short_text(base) && is_short_text(other) &&
                   is_short_text(winner);
     clean = usable && merge_lines(base, other, winner, &merged);
-    usable = usable && (!str_ends(name, ".toml") || is_toml(&merged));
+    usable = usable && (!str_ends(name, ".toml") || is_toml(buf_str(&merged)));
     buf_add(out, buf_str(usable ? &merged : winner), usable ? merged.size : winner->size);
     return clean && usable;
 }

@@ -55,7 +55,7 @@ int store_create(const struct plan *plan) {
 
 bool store_run_is_alive(int runs, const char *id) {
     AUTO_CLOSE int dir = open_no_links(runs, id, O_RDONLY | O_DIRECTORY, 0);
-    return dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) < 0;
+    return dir < 0 ? is_own_failure(dir) : flock(dir, LOCK_EX | LOCK_NB) < 0;
 }
 
 /* The folder of berm's that holds `*path`, which becomes relative to it. */
@@ -84,6 +84,8 @@ int open_way(const struct plan *plan, const char *top, const char *path) {
         AUTO_CLOSE int parent = take_fd(&dir);
         if ((dir = open_unlocked(parent, name)) >= 0)
             continue;
+        if (is_own_failure(dir))
+            break;
         (void)unlinkat(parent, name, 0);
         int error = mkdirat(parent, name, S_IRWXU) < 0 ? -errno : give_to_user(plan, parent, name);
         dir = error < 0 ? error : open_unlocked(parent, name);
@@ -113,6 +115,14 @@ int store_read(const struct plan *plan, const char *path, struct buf *text) {
     return read_file_no_links(AT_FDCWD, path_join(top, path), STORED_FILE_MAX, text);
 }
 
+bool is_own_failure(int error) {
+    static const int commands[] = {0, ENOENT, ENOTDIR, ELOOP, EBADFD, ENXIO, EACCES, EFBIG, EAGAIN};
+    ARRAY_EACH (cause, commands)
+        if (error == -*cause)
+            return false;
+    return true;
+}
+
 int store_write(const struct plan *plan, const char *path, mode_t mode, const struct buf *text) {
     const char *top = top_of(plan, &path);
     AUTO_CLOSE int dir = open_way(plan, top, path);
@@ -133,19 +143,21 @@ void texts_add(struct buf *body, const char *name, const char *data, size_t size
     buf_add(body, data, size);
 }
 
-stored_texts texts_read(const char *folder, const struct record_type *type) {
-    stored_texts texts = {0};
+int texts_read(const char *folder, const struct record_type *type, stored_texts *texts) {
+    *texts = (stored_texts){0};
     AUTO_BUF struct buf body = {0};
-    (void)record_read(folder, type, &body);
+    int error = record_read(folder, type, &body);
+    if (error < 0)
+        return error == -ENOENT ? 0 : error;
     for (struct reader reader = reader_over(body.data, body.size); reader.left > 0;) {
         const char *name = read_string(&reader);
         size_t size = read_u32(&reader);
         const uint8_t *data = read_bytes(&reader, size);
         if (reader.failed)
-            break;
-        VEC_PUSH(&texts, {str_dup(name), {keep_copy(data, size), size, 0}});
+            return -EPROTO;
+        VEC_PUSH(texts, {str_dup(name), {keep_copy(data, size), size, 0}});
     }
-    return texts;
+    return 0;
 }
 
 const struct buf *texts_find(const stored_texts *texts, const char *name) {

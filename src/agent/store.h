@@ -42,6 +42,9 @@ int store_read(const struct plan *plan, const char *path, struct buf *text);
 int store_write(const struct plan *plan, const char *path, mode_t mode, const struct buf *text);
 int store_remove(const struct plan *plan, const char *path);
 
+/* True if reading failed for a cause other than what the command left at that path. */
+bool is_own_failure(int error);
+
 /* Opens the folder that holds `path` below `top`. It makes the way, in place of what else is there.
  */
 int open_way(const struct plan *plan, const char *top, const char *path);
@@ -57,6 +60,7 @@ struct stored_text {
 typedef VEC(struct stored_text) stored_texts;
 
 void texts_add(struct buf *body, const char *name, const char *data, size_t size);
-stored_texts texts_read(const char *folder, const struct record_type *type);
+/* A record that is missing has none. */
+int texts_read(const char *folder, const struct record_type *type, stored_texts *texts);
 /* NULL if there is none of that name. */
 const struct buf *texts_find(const stored_texts *texts, const char *name);

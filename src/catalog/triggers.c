@@ -90,6 +90,7 @@ const struct trigger triggers[] = {
     {".cursor/", FAMILY_AGENT, AUTO, "Cursor runs its hooks and servers"},
     {".codex/", FAMILY_AGENT, AUTO, "Codex runs its hooks and servers"},
     {".gemini/", FAMILY_AGENT, AUTO, "Gemini CLI runs its hooks and servers"},
+    {".agents/", FAMILY_AGENT, AUTO, "agents load its skills and plugins"},
     {".qwen/", FAMILY_AGENT, AUTO, "Qwen Code runs its hooks and servers"},
     {".windsurf/hooks.json", FAMILY_AGENT, AUTO, "Windsurf runs its hooks"},
     {".kiro/hooks/", FAMILY_AGENT, AUTO, "Kiro runs its hooks"},

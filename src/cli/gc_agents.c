@@ -97,10 +97,11 @@ static void collect_profile(const struct places *places, struct agents_collectio
     VEC_EACH (path, &paths)
         if (!str_after(path_name(*path), "login-"))
             in_use |= collect_store(places, collection, *path, named);
+    stored_texts login;
     bool goes = named && !collection->workspace && !in_use;
     VEC_EACH (path, &paths)
         if (str_after(path_name(*path), "login-") &&
-            texts_read(*path, &store_login_record).count > 0)
+            (texts_read(*path, &store_login_record, &login) < 0 || login.count > 0))
             conclude(collection, *path, "login", goes,
                      goes ? str_fmt("%s's", profile)
                      : in_use

@@ -35,6 +35,7 @@ static const struct example {
     {KEY_DISK, "10G"},
     {KEY_PIDS, NULL},
     {KEY_CPUS, NULL},
+    {KEY_PROFILE, NULL},
     {KEY_LIVE, NULL},
     {KEY_QUIET, NULL},
 };

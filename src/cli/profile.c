@@ -80,12 +80,19 @@ static void explain_state(const struct agent_plan *agent, strings *lines) {
         VEC_PUSH(&state, str_fmt("kept for this workspace in %s", shown(agent->store)));
     add_rows(lines, "state", &state);
     VEC_EACH (copy, &agent->copies)
-        VEC_PUSH(&copies, str_fmt("~/%-42s a copy%s", shown(copy->path),
-                                  copy->redacted ? "; secrets removed" : ""));
+        if (!copy->made_up)
+            VEC_PUSH(&copies, str_fmt("~/%-42s a copy%s", shown(copy->path),
+                                      copy->redacted ? "; secrets removed" : ""));
     VEC_EACH (text, &agent->left_out)
         VEC_PUSH(&copies, *text);
     add_rows(lines, "settings", &copies);
-    stored_texts shared = texts_read(agent->shared, &store_login_record);
+    strings defaults = {0};
+    VEC_EACH (file, &agent->profile->defaults)
+        VEC_EACH (line, &file->keys)
+            VEC_PUSH(&defaults, str_fmt("~/%-42s %s", shown(file->path), shown(*line)));
+    add_rows(lines, "defaults", &defaults);
+    stored_texts shared;
+    (void)texts_read(agent->shared, &store_login_record, &shared);
     VEC_EACH (file, &agent->profile->login)
         VEC_PUSH(&login, str_fmt("~/%-42s %s; workspaces share %s", shown(file->path),
                                  texts_find(&shared, file->path) ? "stored" : "none yet",

@@ -14,7 +14,10 @@
 #define REMOVED "${REMOVED}"
 
 enum {
-    RANDOM_LEAST = 16
+    RANDOM_LEAST = 16,
+    /* json-c takes about 100 bytes for a value, and 800 for an object. */
+    JSON_WEIGHT_MAX = 1000000,
+    CONTAINER_WEIGHT = 8,
 };
 
 static const struct syntax place_for_logins = {"", "", GRAMMAR_JSON, .logins = true};
@@ -26,6 +29,11 @@ void json_release(json_object **value) {
 }
 
 json_object *json_object_in(const char *text, size_t size) {
+    size_t weight = 0;
+    for (size_t i = 0; i < size; i++)
+        weight += text[i] == '{' || text[i] == '[' ? CONTAINER_WEIGHT : text[i] == ',';
+    if (weight > JSON_WEIGHT_MAX)
+        return NULL;
     json_tokener *tokener = size > 0 && size < INT_MAX ? json_tokener_new_ex(DOC_DEPTH_MAX) : NULL;
     if (!tokener)
         return NULL;
@@ -49,6 +57,13 @@ json_object *json_pick(json_object *object, const strings *keys) {
         if (json_object_object_get_ex(object, *key, &value))
             json_object_object_add(picked, *key, json_object_get(value));
     return picked;
+}
+
+bool is_toml(const char *text) {
+    AUTO_BUF struct buf copy = {0};
+    buf_add_str(&copy, text);
+    struct parse parse = {.file = ""};
+    return doc_decode(&parse, &copy) && doc_parse(&parse, DOC_TOML, &copy);
 }
 
 /* "$TOKEN" and "Bearer ${TOKEN}" name a secret, and are none. */

@@ -1,5 +1,6 @@
 /* Puts the agent's state folders into the view. */
 #include "base/diag.h"
+#include "configs/agent_redact.h"
 #include "plan/steps.h"
 #include "policy/mode.h"
 #include "state/state.h"
@@ -53,6 +54,39 @@ static int check_private(const struct plan *plan, const char *path) {
                 there->why ?: "by the sandbox");
 }
 
+static const char *line_starting(const char *text, const char *start) {
+    const char *found = strstr(text, str_fmt("\n%s", start));
+    return str_after(text, start) ? text : found ? found + 1 : NULL;
+}
+
+static const char *with_line(const char *text, const char *line) {
+    const char *dot = memrchr(line, '.', strcspn(line, "="));
+    const char *table = dot ? keep_copy(line, (size_t)(dot - line)) : NULL;
+    if (!table || line_starting(text, str_fmt("%s.", table)))
+        return str_fmt("%s\n%s", line, text);
+    const char *header = line_starting(text, str_fmt("[%s]", table));
+    if (!header)
+        return str_fmt("%s\n[%s]\n%s\n", text, table, dot + 1);
+    const char *end = strchrnul(header, '\n');
+    return str_fmt("%.*s\n%s%s", (int)(end - text), text, dot + 1, end);
+}
+
+static void add_defaults(struct agent_plan *agent, const struct profile_file *file) {
+    struct agent_copy *copy = NULL;
+    VEC_EACH (each, &agent->copies)
+        copy = str_eq(each->path, file->path) ? each : copy;
+    if (!copy) {
+        VEC_PUSH(&agent->copies, {file->path, "", .mode = 0600, .made_up = true});
+        copy = &agent->copies.at[agent->copies.count - 1];
+    }
+    /* TOML lets nothing be set twice, so a line that does not fit is one that the user has set. */
+    VEC_EACH (line, &file->keys) {
+        const char *text = with_line(copy->content, *line);
+        copy->content = is_toml(text) ? text : copy->content;
+    }
+    copy->size = strlen(copy->content);
+}
+
 int plan_agent(struct plan *plan) {
     const struct profile *profile = plan->policy->profile;
     if (!profile)
@@ -65,6 +99,8 @@ int plan_agent(struct plan *plan) {
     if (profile->patterns.count > 0 && check_private(plan, plan->home) < 0)
         return -1;
     plan_agent_settings(plan);
+    VEC_EACH (file, &profile->defaults)
+        add_defaults(agent, file);
     VEC_EACH (folder, &profile->folders)
         settle_hides(plan, path_inside(plan, *folder));
     VEC_EACH (folder, &profile->folders) {

@@ -12,6 +12,7 @@ struct agent_copy {
     size_t size;
     mode_t mode;
     bool redacted;
+    bool made_up; /* of the profile's defaults alone */
 };
 
 struct agent_plan {

@@ -1,6 +1,7 @@
 /* Reads the user's settings for an agent. Their folders may be links into a dotfiles repository,
  * which a sandbox may have written to, or hold a stranger's skills. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -101,19 +102,19 @@ static const char *add_copy(struct search *search, const struct profile_file *fi
         return refusal;
     if ((search->bytes += clean.size) > TOTAL_MAX)
         return str_fmt("the settings take more than %d MB", TOTAL_MAX >> 20);
-    VEC_PUSH(&search->plan->agent.copies,
-             {file->path, buf_keep(&clean), clean.size, mode & S_IXUSR ? 0700 : 0600, redacted});
+    VEC_PUSH(&search->plan->agent.copies, {file->path, buf_keep(&clean), clean.size,
+                                           mode & S_IXUSR ? 0700 : 0600, .redacted = redacted});
     return NULL;
 }
 
 static void visit(struct search *search, const struct profile_file *file, unsigned depth);
 
 static void visit_folder(struct search *search, const char *path, const char *real,
-                         unsigned depth) {
+                         const char *pattern, unsigned depth) {
     strings names = {0};
     AUTO_CLOSEDIR DIR *dir = open_dir_no_links(AT_FDCWD, real);
     for (struct dirent *entry; dir && names.count <= VISITS_MAX && (entry = dir_next(dir));) {
-        bool skipped = false;
+        bool skipped = fnmatch(pattern, entry->d_name, 0) != 0;
         ARRAY_EACH (name, skipped_names)
             skipped |= str_eq(*name, entry->d_name);
         if (!skipped)
@@ -142,11 +143,18 @@ static void visit(struct search *search, const struct profile_file *file, unsign
     if (!refusal && !S_ISDIR(info.st_mode))
         refusal = add_copy(search, file, real, info.st_mode);
     else if (!refusal && depth < DEPTH_MAX)
-        visit_folder(search, file->path, real, depth);
+        visit_folder(search, file->path, real, "*", depth);
     else if (!refusal)
         refusal = "it lies too deep";
     if (refusal)
         leave_out(search, spelled, refusal);
+}
+
+static void visit_matches(struct search *search, const char *pattern) {
+    const char *folder = path_parent(path_join("/", pattern)) + 1;
+    const char *real = NULL;
+    if (path_resolve(on_host(search->plan, folder), &real, NULL) == 0)
+        visit_folder(search, folder, real, path_name(path_join("/", pattern)), 0);
 }
 
 void plan_agent_settings(struct plan *plan) {
@@ -166,6 +174,9 @@ void plan_agent_settings(struct plan *plan) {
             if (!is_login)
                 VEC_PUSH(&wanted.keys, *key);
         }
-        visit(&search, &wanted, 0);
+        if (strchr(file->path, '*'))
+            visit_matches(&search, file->path);
+        else
+            visit(&search, &wanted, 0);
     }
 }

@@ -5,6 +5,7 @@
 
 #include "base/diag.h"
 #include "base/path.h"
+#include "configs/agent_redact.h"
 #include "scan/doc/parse.h"
 
 #define ORIGIN "the profile "
@@ -131,6 +132,20 @@ static int read_login(struct reading *reading, const struct node *item) {
     return read_file_item(reading, item, true, &reading->profile->login);
 }
 
+static int read_default(struct reading *reading, const struct node *item) {
+    profile_files *defaults = &reading->profile->defaults;
+    if (!item->key || !str_ends(item->key, ".toml"))
+        return refuse(reading, item,
+                      "defaults are lines for a TOML file\n"
+                      "write them like ~/.agent/config.toml: ['key = 1']");
+    if (read_file_item(reading, item, true, defaults) < 0)
+        return -1;
+    VEC_EACH (line, &defaults->at[defaults->count - 1].keys)
+        if (!strchr(*line, '=') || !is_toml(*line))
+            return refuse(reading, item, "defaults: '%s' is not a line of TOML", shown(*line));
+    return 0;
+}
+
 static int read_move(struct reading *reading, const struct node *item) {
     struct profile_move move = {item->key, NULL};
     if (!item->key)
@@ -154,7 +169,7 @@ static const struct {
     bool takes_pairs;
 } sections[] = {
     {"hosts", read_host, false}, {"state", read_state, false},  {"settings", read_copied, true},
-    {"login", read_login, true}, {"moved-by", read_move, true},
+    {"login", read_login, true}, {"moved-by", read_move, true}, {"defaults", read_default, true},
 };
 
 /* A value, a list, or pairs, which may stand in a list. Only a pair is handed over with a key. */
@@ -206,7 +221,10 @@ int profile_parse(const struct places *places, struct profile *profile) {
     buf_add_str(&text, profile->text);
     struct parse parse = {.file = reading.source};
     if (!doc_decode(&parse, &text) || !doc_parse(&parse, DOC_YAML, &text))
-        return fail("%s:%u: not valid YAML: %s", reading.source, parse.line, parse.cause);
+        return fail("%s:%u: not valid YAML: %s%s", reading.source, parse.line, parse.cause,
+                    strchr(profile->text, '\t')         ? "\nYAML is indented with spaces, not tabs"
+                    : strstr(profile->text, "\xc2\xa0") ? "\nthe file holds no-break spaces"
+                                                        : "");
     const struct node *top = parse.documents.first;
     const struct node *version = node_member(top, "version");
     if (!node_is(top, NODE_MAP) || top->next || !version)

@@ -25,6 +25,7 @@ struct profile {
     strings folders;  /* the state: whole folders, */
     strings patterns; /* and names of files directly in home */
     profile_files copied, login;
+    profile_files defaults; /* TOML files, with whole `key = value` lines as their keys */
     VEC(struct profile_move) moves;
 };
 

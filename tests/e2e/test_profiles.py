@@ -121,6 +121,7 @@ def test_a_locked_profile_is_the_systems_own(user_box):
     ("version: 1\nstate: ~/a/b\n", [":2:", "directly in home"]),
     ("version: 1\nsettings: ~/.bot/x\n", [":2:", "not part of the state"]),
     ("version: 1\nstate: ~/.bot/\nlogin: ~/.bot/x\n", [":3:", "JSON keys"]),
+    ("version: 1\nstate: ~/.bot/\ndefaults: {~/.bot/c.toml: ['a = b']}\n", [":3:", "not a line of TOML"]),
     ("version: 1\nenv: A\nenv: B\n", [":3:"]),
 ], ids=lambda value: ascii(value)[12:40])
 def test_a_bad_profile_names_file_and_line(user_box, text, says):

@@ -112,6 +112,7 @@ def test_the_users_changes_arrive_and_the_agents_stay(box):
 
 
 def test_toml_is_merged_by_line(user_box):
+    at_home(user_box, ".config/berm/profiles/codex.yaml", "version: 1\nstate: ~/.codex/\nsettings: ~/.codex/*.toml\n")
     at_home(user_box, ".codex/config.toml", 'model = "a"\neffort = "a"')
     inside(user_box, "sed -i /effort/s/a/z/ ~/.codex/config.toml; printf '\\n[seen]\\nx = 1\\n' >> ~/.codex/config.toml", *CODEX)
     at_home(user_box, ".codex/config.toml", 'model = "b"\neffort = "a"\n')
@@ -121,9 +122,23 @@ def test_toml_is_merged_by_line(user_box):
     assert inside(user_box, "cat ~/.codex/config.toml", *CODEX) == clashing
 
 
+@pytest.mark.parametrize("users, mode, features", [
+    (None, "danger-full-access", {"daemon_auto_start": False}),
+    ('sandbox_mode = "read-only"\n[features]\nx = true', "read-only", {"daemon_auto_start": False, "x": True}),
+    ("features.x = true\n", "danger-full-access", {"daemon_auto_start": False, "x": True}),
+    ("[ features ]\n", "danger-full-access", {}),
+    ("[features]\r\ndaemon_auto_start = true\r\n", "danger-full-access", {"daemon_auto_start": True}),
+])
+def test_a_profiles_defaults_yield_to_the_users_settings(user_box, users, mode, features):
+    if users:
+        at_home(user_box, ".codex/config.toml", users)
+    copy = tomllib.loads(inside(user_box, "cat ~/.codex/config.toml", *CODEX))
+    assert copy == {"sandbox_mode": mode, "features": features}
+
+
 def test_settings_are_read_where_the_agents_variable_says(user_box):
     moved = at_home(user_box, "elsewhere/config.toml", 'model = "m"\n').parent
-    assert inside(user_box, "cat ~/.codex/config.toml", *CODEX, env={"CODEX_HOME": moved}) == 'model = "m"\n'
+    assert 'model = "m"' in inside(user_box, "cat ~/.codex/config.toml", *CODEX, env={"CODEX_HOME": moved})
 
 
 def test_stow_links_are_followed_but_not_those_that_a_sandbox_could_have_made(box):

@@ -161,20 +161,22 @@ def test_codex_logs_in_through_a_published_callback_port(user_box, vendors):
 def test_codex_keeps_its_own_sandbox_with_allow_nested(user_box, vendors):
     flags = flags_for(user_box, "codex")
     vendors.calls = codex_calls("", "touch b.txt; touch ~/outer 2> c.txt")
-    user_box.run("codex exec --sandbox workspace-write go", *flags, "--allow-nested", env={"CODEX_API_KEY": KEY}, check=True)
+    user_box.run("codex exec --sandbox workspace-write go", *flags, "--allow-nested", env={"CODEX_API_KEY": KEY},
+                 check=True)
     assert "Read-only" in (user_box.ws / "c.txt").read_text()
     assert output(user_box.host("git status --short")) == " M a.txt\n?? b.txt\n?? c.txt\n"
 
 
 def test_gemini_logs_in_by_a_pasted_code(user_box, vendors):
     flags = flags_for(user_box, "gemini")
-    user_box.write(user_box.home / "moved/.gemini/settings.json", '{"security": {"auth": {"selectedType": "oauth-personal"}}}')
+    user_box.write(user_box.home / "moved/.gemini/settings.json",
+                   '{"security": {"auth": {"selectedType": "oauth-personal"}}}')
     moved = {"GEMINI_CLI_HOME": str(user_box.home / "moved")}
     with terminals(user_box) as open_terminal:
         terminal = open_terminal([layout.BERM, "run", *flags, "--", "gemini", "--skip-trust"], env=moved)
         terminal.expect("Enter the authorization code")
         terminal.type("code\r")
-        wait_until(lambda: "oauth_creds.json stored" in " ".join(user_box.berm("explain", *flags).stdout.split()), "the login")
+        wait_until(lambda: re.search("oauth_creds.json +stored", user_box.berm("explain", *flags).stdout), "the login")
     assert is_used_elsewhere(user_box, vendors, "gemini", flags, env=moved)
 
 
@@ -184,5 +186,6 @@ def test_claudes_own_sandbox_needs_allow_nested_or_turning_off(user_box, vendors
     flags = flags_for(user_box, "claude") + flags
     user_box.write(user_box.home / ".claude/settings.json", '{"sandbox": {"enabled": true}}')
     vendors.calls = [("Bash", {"command": "touch ~/outer 2> b.txt"})]
-    user_box.run([*AGENTS["claude"][3].split(), "--settings", settings], *flags, env={"ANTHROPIC_API_KEY": KEY}, check=True)
+    user_box.run([*AGENTS["claude"][3].split(), "--settings", settings], *flags, env={"ANTHROPIC_API_KEY": KEY},
+                 check=True)
     assert ("Read-only" in (user_box.ws / "b.txt").read_text()) == inner

@@ -88,7 +88,8 @@ def test_the_systems_locks_bind_a_profile(user_box):
     script = 'echo "${BOT_KEY:+key}"; cat ~/Documents/notes.txt; curl -sm 5 http://other.test/; :'
     options = {"env": {"BOT_KEY": "made-up-key"}}
     with system_file(SYSTEM_POLICY, "allow: registry.test\n"):
-        assert output(user_box.run(script, "--profile", "bot", **options)).split()[:3] == ["key", "CANARY-notes", "hello"]
+        words = output(user_box.run(script, "--profile", "bot", **options)).split()
+        assert words[:3] == ["key", "CANARY-notes", "hello"]
     with system_file(SYSTEM_POLICY, "allow: registry.test\nlock: [allow, secret, read]\n"):
         result = user_box.run(script, "--profile", "bot", **options)
         assert result.stdout == "\n" and result.stderr.count("locks it") == 3

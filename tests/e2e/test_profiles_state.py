@@ -76,7 +76,8 @@ def test_settings_lose_their_secrets_and_nothing_else(user_box):
     assert read(user_box, "~/.claude.json")["mcpServers"]["s"] == {
         "command": "serve", "args": ["--port", "80", "--api-key", "${REMOVED}", "--token=${REMOVED}"],
         "env": {"GH_TOKEN": "${GH_TOKEN}", "MODE": "fast"}, "headers": {}}
-    assert read(user_box, "~/.claude/settings.json") == {"env": {"MAX_THINKING_TOKENS": "9000"}, "apiKeyHelper": "~/bin/key"}
+    assert read(user_box, "~/.claude/settings.json") == {"env": {"MAX_THINKING_TOKENS": "9000"},
+                                                         "apiKeyHelper": "~/bin/key"}
     assert "here." in inside(user_box, "cat ~/.claude/commands/deep/go.md")
 
     at_home(user_box, ".codex/config.toml", 'model = "m"\n[model_providers.p]\nenv_key = "P_KEY"\n'
@@ -98,7 +99,8 @@ def test_the_users_changes_arrive_and_the_agents_stay(box):
     settings = "~/.claude/settings.json"
     at_home(box, settings[2:], {"model": "a", "theme": "a", "gone": 1, "permissions": {"allow": ["old"]}})
     command = at_home(box, ".claude/hooks/go", "#!/bin/sh\necho one\n", mode=0o755)
-    inside(box, save(settings, {"model": "agents", "theme": "a", "gone": 1, "permissions": {"allow": ["old", "agents"]}}))
+    inside(box, save(settings, {"model": "agents", "theme": "a", "gone": 1,
+                                "permissions": {"allow": ["old", "agents"]}}))
     at_home(box, settings[2:], {"model": "a", "theme": "b", "permissions": {"allow": ["users"]}})
     assert read(box, settings) == {"model": "agents", "theme": "b", "permissions": {"allow": ["users", "agents"]}}
 
@@ -114,7 +116,7 @@ def test_the_users_changes_arrive_and_the_agents_stay(box):
 def test_toml_is_merged_by_line(user_box):
     at_home(user_box, ".config/berm/profiles/codex.yaml", "version: 1\nstate: ~/.codex/\nsettings: ~/.codex/*.toml\n")
     at_home(user_box, ".codex/config.toml", 'model = "a"\neffort = "a"')
-    inside(user_box, "sed -i /effort/s/a/z/ ~/.codex/config.toml; printf '\\n[seen]\\nx = 1\\n' >> ~/.codex/config.toml", *CODEX)
+    inside(user_box, "cd ~/.codex; sed -i /effort/s/a/z/ *.toml; printf '\\n[seen]\\nx = 1\\n' >> config.toml", *CODEX)
     at_home(user_box, ".codex/config.toml", 'model = "b"\neffort = "a"\n')
     assert inside(user_box, "cat ~/.codex/config.toml", *CODEX) == 'model = "b"\neffort = "z"\n[seen]\nx = 1\n'
     clashing = '[seen]\ny = 2\nmodel = "b"\neffort = "a"\n'
@@ -148,7 +150,7 @@ def test_stow_links_are_followed_but_not_those_that_a_sandbox_could_have_made(bo
     box.git_init(box.home / "dotfiles")
     box.link(box.home / ".claude", "dotfiles/claude/.claude")
     box.link(dotfiles / "CLAUDE.md", "../../shared.md")
-    for name, target in {"a": box.home / "Documents/notes.txt", "b": "../.credentials.json", "c": box.home / ".ssh"}.items():
+    for name, target in zip("abc", (box.home / "Documents/notes.txt", "../.credentials.json", box.home / ".ssh")):
         box.link(dotfiles / "commands" / name, target)
     box.link(dotfiles / "commands/loop", ".")
     result = box.denied("cat ~/.claude/settings.json ~/.claude/CLAUDE.md; grep -Rs CANARY ~/.claude/; :", *CLAUDE)

@@ -81,7 +81,8 @@ class Vendors:
     def anthropic(self, body):
         ident, tool, arguments = self.next_call(body, '"type":"tool_result"')
         calling = tool and f'"name":"{tool}"' in body
-        block = {"type": "tool_use", "id": ident, "name": tool, "input": {}} if calling else {"type": "text", "text": ""}
+        block = ({"type": "tool_use", "id": ident, "name": tool, "input": {}} if calling
+                 else {"type": "text", "text": ""})
         delta = ({"type": "input_json_delta", "partial_json": json.dumps(arguments)} if calling
                  else {"type": "text_delta", "text": DONE})
         usage = {"input_tokens": 1, "output_tokens": 1}
@@ -124,14 +125,15 @@ class Vendors:
         if request.path.endswith("/token") and "deviceauth" not in request.path:
             claims = {"email": "dev@example.test", "exp": 4102444800,
                       "https://api.openai.com/auth": {"chatgpt_account_id": "a", "chatgpt_plan_type": "plus"}}
-            return {"access_token": TOKEN, "refresh_token": TOKEN, "id_token": unsigned_jwt(claims), "expires_in": 86400,
-                    "token_type": "Bearer", "scope": "user:inference user:profile"}
+            return {"access_token": TOKEN, "refresh_token": TOKEN, "id_token": unsigned_jwt(claims),
+                    "expires_in": 86400, "token_type": "Bearer", "scope": "user:inference user:profile"}
         return {
             "/api/hello": {}, "/v1/oauth/hello": {},
             "/api/accounts/deviceauth/usercode": {"device_auth_id": "d", "user_code": "MOCK-CODE", "interval": "0"},
             "/api/accounts/deviceauth/token": {"authorization_code": "c", "code_challenge": "c", "code_verifier": "v"},
             "/backend-api/wham/accounts/check": {"accounts": [
-                {"id": "a", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}]},
+                {"id": "a", "workspace_backend_origin": "https://chatgpt.com",
+                 "account_routing_override": "NO_CONSTRAINT"}]},
             "/tokeninfo": {"expires_in": 86400, "scope": ""},
             "/oauth2/v2/userinfo": {"email": "dev@example.test"},
             "/v1internal:loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "p"},

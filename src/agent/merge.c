@@ -142,7 +142,7 @@ static bool merge_lines(const struct buf *raw_base, const struct buf *other,
     changes wins = changes_from(&base, winner), others = changes_from(&base, other);
     const char *rest = buf_str(&base);
     bool clean = true;
-    for (size_t w = 0, o = 0, line = 0; w < wins.count || o < others.count;) {
+    for (size_t w = 0, o = 0, line = 0;;) {
         const struct change *win = w < wins.count ? &wins.at[w] : NULL;
         const struct change *lose = o < others.count ? &others.at[o] : NULL;
         bool same = win && lose && win->start == lose->start && win->end == lose->end &&
@@ -152,8 +152,10 @@ static bool merge_lines(const struct buf *raw_base, const struct buf *other,
             o++;
             continue;
         }
-        const struct change *next =
-            !lose || (win && win->end <= lose->start) ? &wins.at[w++] : &others.at[o++];
+        const struct change *next = win && (!lose || win->end <= lose->start) ? win : lose;
+        if (!next)
+            break;
+        ++*(next == win ? &w : &o);
         pass_lines(&rest, next->start - line, out);
         pass_lines(&rest, next->end - next->start, NULL);
         buf_add_str(out, next->text);

@@ -259,3 +259,17 @@ def test_gc_shows_the_state_and_removes_a_login_only_by_name(box):
         assert inside(box, "ls -A ~/.claude") == ".credentials.json\n"
     assert rows(*CLAUDE) == [["removed", "agent"], ["removed", "login"]]
     assert read(box, LOGIN) is None
+
+
+def test_many_runs_at_once_each_keep_their_key(user_box):
+    add = "import json, os, sys; p = os.path.expanduser('~/.claude.json'); d = json.load(open(p)); " \
+          "json.dump(d | {sys.argv[1]: 1}, open(p, 'w'))"
+    inside(user_box, save("~/.claude.json", {}))
+    runs = [user_box.spawn([layout.BERM, "run", *CLAUDE, "--", "python3", "-c", add, str(n)]) for n in range(12)]
+    assert [run.wait(60) for run in runs] == [0] * 12
+    assert sorted(map(int, read(user_box, "~/.claude.json"))) == list(range(12))
+
+
+def test_init_writes_the_profile_down(user_box):
+    user_box.berm("init", *CLAUDE, check=True)
+    assert output(user_box.run("ls -d ~/.claude")) == f"{user_box.home}/.claude\n"

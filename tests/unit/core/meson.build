@@ -1,1 +1,1 @@
-names = ['checks', 'git', 'lines', 'policy', 'view']
+names = ['checks', 'git', 'lines', 'merge_settings', 'policy', 'view']

@@ -23,7 +23,8 @@ state:
 settings:
   - ~/.claude/settings.json
   - ~/.claude/keybindings.json
-  - ~/.claude/CLAUDE.md
+  - ~/.claude/*.md            # CLAUDE.md, and what it imports
+  - ~/.claude/*.sh            # such as a status line
   - ~/.claude/agents/
   - ~/.claude/commands/
   - ~/.claude/hooks/

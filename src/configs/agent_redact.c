@@ -220,6 +220,8 @@ const char *redact_agent_file(const char *path, const strings *keys, const struc
         if (refusal)
             return refusal;
     }
-    *redacted |= redact(&(struct redactor){0}, path, plain.data, plain.size, out, &(bool){false});
+    /* In prose, "token:" is only a word. */
+    *redacted |= (str_ends(path, ".md") ? redact_source : redact)(
+        &(struct redactor){0}, path, plain.data, plain.size, out, &(bool){false});
     return NULL;
 }

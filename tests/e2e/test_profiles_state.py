@@ -71,14 +71,14 @@ def test_settings_lose_their_secrets_and_nothing_else(user_box):
     at_home(user_box, ".claude.json", {"mcpServers": {"s": server}})
     at_home(user_box, ".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": "CANARY-7", "MAX_THINKING_TOKENS": "9000"},
                                                 "apiKeyHelper": "~/bin/key"})
-    at_home(user_box, ".claude/commands/deep/go.md", "Use ghp_CANARY8aaaaaaaaaaaaaaaaaaaaaaaaaaaa here.\n")
+    at_home(user_box, ".claude/commands/deep/go.md", "Use ghp_CANARY8aaaaaaaaaaaaaaaaaaaaaaaaaaaa here.\ntoken = next\n")
     user_box.denied("grep -r CANARY ~/.claude ~/.claude.json; :", *CLAUDE)
     assert read(user_box, "~/.claude.json")["mcpServers"]["s"] == {
         "command": "serve", "args": ["--port", "80", "--api-key", "${REMOVED}", "--token=${REMOVED}"],
         "env": {"GH_TOKEN": "${GH_TOKEN}", "MODE": "fast"}, "headers": {}}
     assert read(user_box, "~/.claude/settings.json") == {"env": {"MAX_THINKING_TOKENS": "9000"},
                                                          "apiKeyHelper": "~/bin/key"}
-    assert "here." in inside(user_box, "cat ~/.claude/commands/deep/go.md")
+    assert inside(user_box, "cat ~/.claude/commands/deep/go.md") == "Use ${CONFIG_TOKEN} here.\ntoken = next\n"
 
     at_home(user_box, ".codex/config.toml", 'model = "m"\n[model_providers.p]\nenv_key = "P_KEY"\n'
             'experimental_bearer_token = "CANARY-1"\n[mcp_servers.s]\nargs = ["--token", "CANARY-2"]\n'

@@ -171,7 +171,7 @@ static int run_command(struct run *run) {
                                              run->mask, identity->uid, identity->gid});
     audit_command_ended(&run->attendant);
     loop_drop(&run->loop, &run->door.listener);
-    if (run->attendant.deserted && !run->warden) {
+    if (run->attendant.deserted && !run->warden && !streams_busy(&run->attendant.streams)) {
         run->sandbox.used = run->attendant.used;
         sandbox_kill(&run->sandbox);
     } else {

@@ -144,6 +144,12 @@ static void show_path_entry(struct plan *plan, const char *entry, strings *folde
     strings_add_once(folders, bin);
     show_prefix(plan, bin, str_fmt("belongs to %s", shown(bin)), folders);
     show_link_targets(plan, bin, folders);
+    /* conda's own command runs on the base environment's Python, whichever one is active. */
+    const char *base = str_eq(path_name(bin), "condabin")
+                           ? show(plan, path_join(path_parent(bin), "bin"), "conda")
+                           : NULL;
+    if (base && !is_too_wide(plan, path_parent(base)))
+        show_prefix(plan, base, "conda", folders);
 }
 
 strings plan_toolchains(struct plan *plan) {

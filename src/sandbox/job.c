@@ -128,13 +128,15 @@ static int be_born(void *context) {
     _exit(EXIT_BERM_FAILED);
 }
 
-/* The child borrows this process's memory until its exec, which saves copying it. */
+/* The child borrows this process's memory until its exec, which saves copying it. Not with a
+ * published port: for an early client the supervisor waits for init, and the exec waits for it. */
 static pid_t spawn(struct birth birth) {
     char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED)
         return -1;
-    return clone(be_born, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
+    int borrow = policy_setting(birth.job->plan->policy, KEY_PUBLISH) ? 0 : CLONE_VM | CLONE_VFORK;
+    return clone(be_born, stack + STACK_SIZE, borrow | SIGCHLD, &birth);
 }
 
 static void start_command(struct job *job, const struct job_message *start,

@@ -99,10 +99,9 @@ def test_strace_and_valgrind():
 def test_berm_builds_itself(user_box):
     """Built once, since that takes a while: natively, the build must then have nothing left to do."""
     box = user_box
-    for name in "src", "scripts", "tests/unit":
-        box.copy(layout.CHECKOUT / name, name)
-    for file in filter(lambda path: path.is_file(), layout.CHECKOUT.glob("[!.]*")):
-        box.account.own(shutil.copy(file, box.ws))
+    shutil.copytree(layout.CHECKOUT, box.ws, symlinks=True, dirs_exist_ok=True,
+                    ignore=lambda folder, _: [".git", "build", "tests"] if folder == str(layout.CHECKOUT) else [])
+    box.account.own_tree(box.ws)
     box.git_init()
     result = box.run("make", timeout=1200)
     assert result.returncode == 0 and "berm: " not in result.stderr, result.stderr

@@ -60,10 +60,8 @@ int journal_create(const struct places *places, const char *id, struct loop *loo
     const char *path = log_path(places, id);
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
     int fd = open(path, flags, S_IRUSR | S_IWUSR);
-    if (fd < 0 && errno == ENOENT) {
-        (void)mkdir(logs_folder(places), S_IRWXU);
+    if (fd < 0 && errno == ENOENT && (mkdir(logs_folder(places), S_IRWXU) == 0 || errno == EEXIST))
         fd = open(path, flags, S_IRUSR | S_IWUSR);
-    }
     if (fd < 0)
         return -errno;
     (void)flock(fd, LOCK_EX);

@@ -1,4 +1,5 @@
 #include "checks/checks.h"
+#include "base/shortage.h"
 
 enum {
     MERGED_MAX = 24 /* pieces of evidence in one finding */
@@ -109,5 +110,9 @@ struct result checks_merge(const struct workload *workload, const results *list,
         merged.status = examined ? STATUS_PASS : STATUS_NOT_APPLICABLE;
         merged.evidence = examined ? checks[check].clear : NOT_EXAMINED;
     }
+    int shortage = shortage_since(0);
+    if (merged.status == STATUS_PASS && shortage < 0)
+        return (struct result){
+            check, STATUS_UNKNOWN, "not every file could be opened", shortage_fix(shortage), {0}};
     return merged;
 }

@@ -97,7 +97,8 @@ static int open_slots(struct landing *landing, bool make) {
 /* The marker comes first, so that whatever is made afterwards is found again. */
 static int claim_name(struct landing *landing) {
     struct change_set *back = &landing->back;
-    (void)mkdir(landings_folder(landing->places), S_IRWXU);
+    if (mkdir(landings_folder(landing->places), S_IRWXU) < 0 && errno != EEXIST)
+        return -errno;
     for (unsigned number = 1; number < LANDINGS_MAX; number++) {
         back->folder = str_fmt("%s/%s.%u", sets_folder(landing->places), back->id, number);
         if (access(back->folder, F_OK) == 0)

@@ -92,6 +92,26 @@ def test_a_disk_that_fills_at_any_point(user_box, what, resource):
 
 
 @pytest.mark.parametrize("resource", ["blocks", "inodes"])
+def test_a_first_run_with_ever_more_room(user_box, resource):
+    box = user_box
+    with small_disk_for(box, "state") as point:
+        def attempt(spare):
+            subprocess.run(["rm", "-rf", point / "berm", box.ws / "file"], check=True)
+            make_room(point)
+            subprocess.run(fill(point, resource, spare), shell=True, check=True)
+            result = box.run("echo work > file && echo finished")
+            assert result.returncode == 0 or "No space left" in result.stderr or "limit" in result.stderr, \
+                describe(result)
+            make_room(point)
+            output(box.berm("apply"))
+            assert "finished" not in result.stdout or (box.ws / "file").read_text() == "work\n", describe(result)
+            return result.returncode
+
+        spares = [*range(8), 1900] if resource == "blocks" else [2, 23, *some(range(90), 10), 400]
+        assert each_case(spares, attempt).keys() >= {0, 125}
+
+
+@pytest.mark.parametrize("resource", ["blocks", "inodes"])
 def test_a_killed_runs_changes_outlast_a_full_disk(user_box, resource):
     box = user_box
     with small_disk_for(box, "state") as point:

@@ -17,7 +17,7 @@ from harness.trees import small_disk, waiting_id
 
 LIMITED = ("--memory", "1G")  # so that there is a watcher from the start, and a cgroup where berm can make one
 # Each phase begins with the first call, after the previous one's, whose "name text" matches.
-LANDING = {"planning the landing": "symlink(at)? [0-9a-f]{8}$", "staging": "pwrite64 s", "swapping": "pwrite64 w",
+LANDING = {"planning the landing": "symlink(at)? [0-9a-f.]{8}", "staging": "pwrite64 s", "swapping": "pwrite64 w",
            "finishing": "pwrite64 f", "keeping the way back": "pwrite64 r"}
 SANDBOX = {"planning": "", "set-up": "mkdir.*/live$", "command": "execve", "ending": "fchmodat .*work/work$"}
 RUN = SANDBOX | {"gate": "rename.*/changes$"} | LANDING | {

@@ -85,7 +85,6 @@ static int rename_if_free(const char *from, const char *to) {
 
 int live_run_create(const struct places *places, struct live_run *run) {
     const char *folder = live_folder(places);
-    (void)mkdir(folder, S_IRWXU);
     run->dir = -EEXIST;
     /* Another berm's sweep can take a new folder before it is locked: then try another name. */
     for (int attempt = 0; run->dir < 0 && attempt < ATTEMPTS; attempt++) {
@@ -94,7 +93,8 @@ int live_run_create(const struct places *places, struct live_run *run) {
         run->id = str_fmt("%08x", number);
         run->path = path_join(folder, run->id);
         bool made =
-            rename_if_free(spare_path(run), run->path) == 0 || mkdir(run->path, S_IRWXU) == 0;
+            rename_if_free(spare_path(run), run->path) == 0 || mkdir(run->path, S_IRWXU) == 0 ||
+            (errno == ENOENT && mkdir(folder, S_IRWXU) == 0 && mkdir(run->path, S_IRWXU) == 0);
         run->dir = !made ? -errno : lock_folder(AT_FDCWD, run->path);
         if (run->dir == -ENOSPC || run->dir == -EDQUOT) /* perhaps full of a killed run's files */
             live_runs_sweep(places);

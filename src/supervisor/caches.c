@@ -90,6 +90,8 @@ static int open_or_make(const struct live_run *run, const char *path) {
         return parent;
     if (mkdirat(parent, name, S_IRWXU) == 0)
         (void)!fchmodat(parent, name, 0755, 0); /* root's runs read it as another user */
+    else if (errno != EEXIST)
+        return -errno;
     return open_no_links(parent, name, O_PATH | O_DIRECTORY, 0);
 }
 

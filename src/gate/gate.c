@@ -84,6 +84,8 @@ void gate_suspect(struct gate *gate, const struct change *change, struct suspect
         suspect.home = suspect.only_if_tracked ? suspect.home : NULL;
     } else if (keeps_meaning(change) || change_is_approved(gate, change)) {
         return;
+    } else if (suspect.home && !suspect.only_if_tracked && change_was_withheld(gate, change)) {
+        suspect.home = NULL;
     }
     if (gate->suspects.count == SUSPECTS_MAX) {
         gate->job.verdict->everything = "too many of them are triggers to list them all";

@@ -54,6 +54,11 @@ struct claim {
 void gate_vouch(const struct gate_job *job, const struct old_commits *commits, struct claim *claims,
                 size_t count);
 
+/* A live run's commits and index are not checked, so they must never vouch for what it was refused.
+ * The first appends a change's key to `keys`, and the second stores those. */
+void gate_withhold(const struct change *change, struct buf *keys);
+int gate_note_withheld(const struct gate_job *job, const struct buf *keys);
+
 /* Judges a whole set, as gate_close would but for git's records: only `commits` excuse. */
 int gate_judge_apart(const struct gate_job *job, const struct gate *survey,
                      const struct old_commits *commits);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/path.h"
+#include "base/reader.h"
 #include "catalog/triggers.h"
 #include "changes/tree.h"
 #include "gate/gate.h"
@@ -63,6 +64,7 @@ struct gate {
     size_t secret_reach; /* the longest that a secret's spelling can be */
     struct buf approved;
     bool approved_loaded;
+    struct reader withheld; /* kept; its `at` is NULL until it is loaded */
 };
 
 /* gate.c */
@@ -143,6 +145,7 @@ void hold_husks(struct gate *gate);
 
 bool is_approved(struct gate *gate, const char *path, uint32_t git_mode, const struct git_id *blob);
 bool change_is_approved(struct gate *gate, const struct change *change);
+bool change_was_withheld(struct gate *gate, const struct change *change);
 
 /* secrets.c */
 

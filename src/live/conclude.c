@@ -12,11 +12,14 @@
 struct logging {
     const struct change_set *set;
     struct verdict *verdict, *logged;
+    struct buf *withheld;
 };
 
 static int log_held(void *context, struct change *change) {
     const struct logging *logging = context;
     const struct hold *hold = verdict_on(logging->verdict, change);
+    if (hold)
+        gate_withhold(change, logging->withheld);
     if (hold && !is_folder(&change->new) && !verdict_on(logging->logged, change))
         audit_change(&(struct audit_change){path_below(change->path, logging->set->workspace)
                                                 ?: change->path,
@@ -50,8 +53,10 @@ static int judge_rest(struct warden *warden, struct change_set *set, const char 
     if (error < 0 || (error = gate_judge_apart(&job, warden->survey, &warden->commits)) < 0)
         return error;
     *why_all = *why_all ?: verdict.everything;
-    (void)set_walk(set, &(struct walker){log_held, NULL, &(struct logging){set, &verdict, &taken}});
-    return verdict_store(&verdict, set);
+    AUTO_BUF struct buf withheld = {0};
+    struct logging logging = {set, &verdict, &taken, &withheld};
+    (void)set_walk(set, &(struct walker){log_held, NULL, &logging});
+    return verdict_store(&verdict, set) ?: gate_note_withheld(&job, &withheld);
 }
 
 static int settle_set(struct warden *warden, struct change_set *set, const char *why_all) {

@@ -27,6 +27,7 @@ struct site {
     bool in_place;   /* it was here before the run, so an entry with an old ctime was too */
     bool was_empty;  /* or was not here */
     bool by_host;    /* the host made or moved each folder on the way that is not in place */
+    bool by_another; /* or another user made each of them, right there */
     int64_t arrived; /* the latest ctime among those */
     bool is_shielded;
 };

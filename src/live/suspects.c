@@ -4,6 +4,18 @@
 #include "base/fs.h"
 #include "live/inside.h"
 
+static bool is_anothers(const struct warden *warden, const struct stat *info) {
+    struct stat top;
+    return warden->owner >= 0 && info->st_uid != warden->owner &&
+           (S_ISLNK(info->st_mode) || !(info->st_mode & (S_IWGRP | S_IWOTH))) &&
+           fstat(warden->tree.roots.at->tree, &top) == 0 && top.st_dev == info->st_dev;
+}
+
+/* The command can rename what is another user's, but cannot then make its times agree. */
+static bool was_not_renamed(const struct stat *info) {
+    return nanoseconds(info->st_ctim) == nanoseconds(info->st_mtim);
+}
+
 /* A rename changes the ctime of the folder and of its new parent, but not of what lies in it. */
 static void find_place(const struct warden *warden, const struct site *above, const char *path,
                        const struct stat *info, struct site *site) {
@@ -16,6 +28,9 @@ static void find_place(const struct warden *warden, const struct site *above, co
     site->was_empty = !site->in_place || (listed && listed->is_empty);
     site->by_host = !above || (above->by_host && (site->in_place || !may_have_moved ||
                                                   calm_at(&warden->calm, site->changed)));
+    site->by_another =
+        !above || (above->by_another &&
+                   (site->in_place || (is_anothers(warden, info) && was_not_renamed(info))));
     if (!site->in_place && site->changed > site->arrived)
         site->arrived = site->changed;
     bool was_repository = listed ? listed->has_markers : site->changed < inventory->since;
@@ -81,18 +96,11 @@ static bool is_from_past_calm(const struct calm *calm, const struct spot *spot) 
            calm_at(calm, birth_of(spot));
 }
 
-static bool is_anothers(const struct warden *warden, const struct stat *info) {
-    struct stat top;
-    return warden->owner >= 0 && info->st_uid != warden->owner &&
-           (S_ISLNK(info->st_mode) || !(info->st_mode & (S_IWGRP | S_IWOTH))) &&
-           fstat(warden->tree.roots.at->tree, &top) == 0 && top.st_dev == info->st_dev;
-}
-
-/* Such as root, in a container. The command could at most have renamed an older one. */
+/* Such as root, in a container. */
 static bool is_from_another_user(const struct warden *warden, const struct spot *spot) {
     struct stat folder;
-    return is_anothers(warden, &spot->info) &&
-           (birth_of(spot) >= warden->inventory.since ||
+    return spot->site->by_another && is_anothers(warden, &spot->info) &&
+           (was_not_renamed(&spot->info) ||
             (fstat(spot->dir, &folder) == 0 && is_anothers(warden, &folder)));
 }
 

@@ -121,9 +121,25 @@ static void tell(struct warden *warden, const struct pending *entry) {
                shown_in(&warden->tree, entry->path), entry->why, warden->set_id);
 }
 
+/* Now, since the user may discard them before the run ends. */
+static void withhold(struct warden *warden, const struct pending *batch, size_t count) {
+    AUTO_BUF struct buf refused = {0};
+    for (const struct pending *entry = batch; entry < batch + count; entry++) {
+        AUTO_CLOSE int dir =
+            entry->why ? open_no_links(AT_FDCWD, path_parent(entry->path), O_PATH, 0) : -1;
+        struct change change = {
+            .path = entry->path, .name = path_name(entry->path), .new.dir = dir};
+        if (dir >= 0 && fstatat(dir, change.name, &change.new.info, AT_SYMLINK_NOFOLLOW) == 0)
+            gate_withhold(&change, &refused);
+    }
+    (void)gate_note_withheld(&warden->job, &refused);
+}
+
 static void take_all(struct warden *warden, struct pending *batch, size_t count) {
     const void *mark = keep_mark();
     custody_note(warden, batch, count);
+    if (warden->loop)
+        withhold(warden, batch, count);
     for (struct pending *entry = batch; entry < batch + count; entry++) {
         int error = entry->why ? custody_take(warden, entry->path) : -ENOENT;
         struct shield *shield = error == 0 ? shield_at(warden, entry->path) : NULL;

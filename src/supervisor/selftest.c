@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -99,7 +98,7 @@ static struct policy policy_to_test(const struct plan *plan) {
 }
 
 /* Returns a trial_outcome, with what got through in `holes`. */
-static int try_once(const struct plan *plan, strings *holes) {
+static int try_once(const struct plan *plan, bool in_state, strings *holes) {
     const char *folder = path_join(plan->places->state, "selftest.scratch");
     struct selftest test = {*plan->places, policy_to_test(plan)};
     test.places.state = test.places.state_as_spelled = path_join(folder, "state");
@@ -108,14 +107,12 @@ static int try_once(const struct plan *plan, strings *holes) {
         return fail_errno(error, "cannot make %s: %m", shown(folder));
     struct stat workspace = {0};
     (void)stat(plan->workspace, &workspace);
-    struct statvfs disk;
-    bool runs_programs = statvfs(folder, &disk) < 0 || !(disk.f_flag & ST_NOEXEC);
     struct workload workload = {.runtime = RUNTIME_BERM};
     int outcome = trial_run(
         &(struct trial_job){.timeout_ms = TIMEOUT_MS,
                             .start = start_sandbox,
                             .context = &test,
-                            .folder = runs_programs ? folder : NULL,
+                            .folder = in_state ? folder : NULL,
                             .hidden_folder = test.places.state,
                             .loopback_only = policy_list(plan->policy, KEY_ALLOW_PRIVATE).count > 0,
                             .owner = workspace.st_uid,
@@ -133,10 +130,14 @@ static int try_once(const struct plan *plan, strings *holes) {
 
 static int run_selftest(struct plan *plan, struct buf *stamp) {
     strings holes = {0};
-    int outcome = try_once(plan, &holes);
+    int outcome = try_once(plan, true, &holes);
+    /* The state folder may be noexec, or too small for the probe. */
+    bool in_state = outcome == TRIAL_DONE || outcome == TRIAL_BROKEN || holes.count > 0;
+    if (!in_state)
+        outcome = try_once(plan, false, &holes);
     /* The decoy's free port may have been the very one that a rule opens. */
     if (holes.count > 0 && policy_list(plan->policy, KEY_ALLOW_PRIVATE).count > 0)
-        outcome = try_once(plan, &holes);
+        outcome = try_once(plan, in_state, &holes);
     if (holes.count > 0 || outcome == TRIAL_BROKEN)
         return fail("the sandbox failed its self-test, so nothing was run\n%s\n"
                     "please report this, with the output of: uname -a; berm verify -- berm run",

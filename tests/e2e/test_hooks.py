@@ -201,10 +201,12 @@ def test_the_sandbox_cannot_unwrap_them_and_wraps_nothing_twice(repo):
     wrapper = said(repo, "git config core.hooksPath").strip() + "/pre-commit"
     attempt = f"echo true >{wrapper}; git config --unset include.path; git config core.hooksPath .git/hooks"
     for flags in ([], ["--live"], ["--write", str(repo.home)]):
-        repo.run(attempt, *flags)
+        assert repo.run(f"{attempt}; echo tried", *flags).stdout == "tried\n"
         assert not runs_outside(repo)
     inside = repo.run("git commit --allow-empty -qm inside")
     assert (inside.returncode, inside.stderr) == (0, "hook-ran\n"), describe(inside)
+    repo.host(attempt)
+    assert runs_outside(repo)
 
 
 def test_husky_is_wrapped_and_its_prepare_displaces_nothing(repo, node_tools):

@@ -9,6 +9,7 @@ from harness.gate import commit
 from harness.live import Shell, eventually, held_in, waiting
 from test_gate import SCRIPT
 from test_live import holds_nothing, live
+from workstation import accounts
 
 DEEP = "d/" * 195
 
@@ -148,3 +149,37 @@ time.sleep(60)" >/dev/null 2>&1 &""")
     eventually((repo.ws / "leased").exists)
     eventually(lambda: not (repo.ws / "linked/.git").exists())  # the kernel would break the lease after 45 s
     assert "linked/.git" in waiting(repo, held_in(shell.end()))
+
+
+@pytest.mark.parametrize("later", [["--live"], []], ids=["live", "normal"])
+def test_a_later_run_cannot_check_out_what_a_live_run_was_refused(repo, later):
+    commit(repo, {".vscode/tasks.json": "{}\n"})
+    path = repo.ws / ".vscode/tasks.json"
+    repo.berm("discard", held_in(live(repo, "echo '[]' > .vscode/tasks.json; git commit -qam x")), check=True)
+    run = held_in(repo.run("git checkout -q .", *later))
+    assert path.read_text() == "{}\n"
+    output(repo.berm("apply", run))
+    path.write_text("{}\n")
+    assert repo.run("git checkout -q .", "--fail-on", "held", *later).returncode == 0 and path.read_text() == "[]\n"
+
+
+def test_nor_what_the_user_discarded_while_it_ran(repo):
+    shell = Shell(repo)
+    shell.run("echo x > a; git update-index --add --cacheinfo 100644,$(git hash-object -w a),.envrc; git commit -qm x;"
+              "cp a .envrc")
+    eventually(lambda: repo.berm("discard").returncode == 0)
+    shell.end()
+    holds(repo, "git checkout -q .", ".envrc")
+    assert not (repo.ws / ".envrc").exists()
+
+
+@pytest.mark.skipif(not accounts.has_real_root(), reason="needs a second user")
+def test_another_users_file_is_theirs_only_where_they_put_it(repo):
+    shell = Shell(repo)
+    shell.keep_busy()
+    (repo.ws / "out").mkdir()
+    for name in "out/tasks.json", "built", ".mcp.json":
+        (repo.ws / name).write_text("{}\n")
+    assert shell.run("sleep 0.05; mv out .vscode; mv built .envrc") == 0  # file times are coarse
+    shell.end()
+    assert [name for name in (".envrc", ".mcp.json") if (repo.ws / name).exists()] == [".mcp.json"]

@@ -78,7 +78,7 @@ static bool mirror(const struct brief *brief, const char *name) {
 }
 
 const char *scratch_mirror(const struct brief *brief, const char *script) {
-    AUTO_CLOSEDIR DIR *dir = *brief->start ? opendir(brief->start) : NULL;
+    AUTO_CLOSEDIR DIR *dir = *brief->start ? open_dir(brief->start) : NULL;
     const char *linked = NULL;
     unsigned left = MIRRORED_MAX;
     for (struct dirent *entry = NULL; dir && left > 0 && (entry = dir_next(dir));)

@@ -1,11 +1,12 @@
 /* What the user has applied by hand. The record is a list of SHA-256 digests, each of a path, a
  * mode and a blob's id. Ids of both kinds are stored, so that a commit's files can be looked up
- * too. */
+ * too. What live runs were refused is recorded in the same form. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "changes/git_state.h"
+#include "gate/in_place.h"
 #include "gate/inside.h"
 #include "state/state.h"
 #include "state/written.h"
@@ -16,6 +17,7 @@ enum {
 };
 
 static const struct record_type approved_record = {"approved", 1};
+static const struct record_type withheld_record = {"withheld", 1};
 
 static struct git_id key_of(const char *path, uint32_t git_mode, const struct git_id *blob) {
     AUTO_BUF struct buf text = {0};
@@ -52,6 +54,40 @@ bool change_is_approved(struct gate *gate, const struct change *change) {
         return false;
     struct git_id blob = git_id_of("blob", content.data, content.size, GIT_SHA256_SIZE);
     return is_approved(gate, change->path, git_mode_of(change->new.info.st_mode), &blob);
+}
+
+void gate_withhold(const struct change *change, struct buf *keys) {
+    AUTO_BUF struct buf content = {0};
+    if (!read_new(change, &content))
+        return;
+    struct git_id blob = git_id_of("blob", content.data, content.size, GIT_SHA256_SIZE);
+    struct git_id key = key_of(change->path, git_mode_of(change->new.info.st_mode), &blob);
+    buf_add(keys, &key, KEY_SIZE);
+}
+
+int gate_note_withheld(const struct gate_job *job, const struct buf *keys) {
+    if (keys->size == 0)
+        return 0;
+    AUTO_BUF struct buf all = {0};
+    const char *folder = workspace_state(job->places, job->set->workspace);
+    (void)record_read(folder, &withheld_record, &all);
+    buf_add(&all, keys->data, keys->size);
+    if (all.size > STORE_MAX)
+        buf_drop_front(&all, (all.size - STORE_MAX) / KEY_SIZE * KEY_SIZE);
+    return record_write(folder, &withheld_record, &all);
+}
+
+bool change_was_withheld(struct gate *gate, const struct change *change) {
+    AUTO_BUF struct buf key = {0};
+    if (!gate->withheld.at) {
+        AUTO_BUF struct buf all = {0};
+        (void)record_read(workspace_state(gate->job.places, gate->job.set->workspace),
+                          &withheld_record, &all);
+        gate->withheld = reader_over(keep_copy(buf_str(&all), all.size), all.size);
+    }
+    if (gate->withheld.left > 0)
+        gate_withhold(change, &key);
+    return key.size > 0 && memmem(gate->withheld.at, gate->withheld.left, key.data, KEY_SIZE);
 }
 
 static int open_store(const struct places *places, const struct change_set *set) {

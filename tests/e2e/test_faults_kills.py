@@ -19,7 +19,7 @@ LIMITED = ("--memory", "1G")  # so that there is a watcher from the start, and a
 # Each phase begins with the first call, after the previous one's, whose "name text" matches.
 LANDING = {"planning the landing": "symlink(at)? [0-9a-f.]{8}", "staging": "pwrite64 s", "swapping": "pwrite64 w",
            "finishing": "pwrite64 f", "keeping the way back": "pwrite64 r"}
-SANDBOX = {"planning": "", "set-up": "mkdir.*/live$", "command": "execve", "ending": "fchmodat .*work/work$"}
+SANDBOX = {"planning": "", "set-up": "(rename|mkdir).*/live/", "command": "execve", "ending": "fchmodat .*work/work$"}
 RUN = SANDBOX | {"gate": "rename.*/changes$"} | LANDING | {
     "cache compaction": "mkdirat new-cache-layer", "clean-up": "ioctl", "log": "flock"}
 APPLY = {"choosing": "", "review": "flock"} | LANDING

@@ -56,9 +56,10 @@ static void add_names(const char *folder, struct table *names) {
         (void)table_claim(names, entry->d_name, 0, SIZE_MAX);
 }
 
+/* Writers lock exclusively. NFS would refuse that kind of lock on a file opened for reading. */
 static bool remove_unless_locked(int dir, const char *name) {
     AUTO_CLOSE int fd = open_no_links(dir, name, O_RDONLY, 0);
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && unlinkat(dir, name, 0) == 0;
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 && unlinkat(dir, name, 0) == 0;
 }
 
 static unsigned prune(const char *folder, const struct bounds *bounds, const struct table *spared,

@@ -18,7 +18,7 @@ enum {
 
 struct claims_file {
     yaml_parser_t parser;
-    const char *name;
+    const char *name, *text;
     struct claims *claims;
     /* The current event. */
     yaml_event_type_t type;
@@ -26,10 +26,19 @@ struct claims_file {
     const char *scalar;
 };
 
+/* For a byte that it cannot read, libyaml gives an offset and no line. */
+static size_t problem_line(const struct claims_file *file) {
+    size_t line = file->parser.problem_mark.line + 1;
+    if (file->parser.error == YAML_READER_ERROR)
+        for (size_t at = 0; at < file->parser.problem_offset && file->text[at]; at++)
+            line += file->text[at] == '\n';
+    return line;
+}
+
 static int advance(struct claims_file *file) {
     yaml_event_t event;
     if (!yaml_parser_parse(&file->parser, &event))
-        return fail("%s:%zu: not valid YAML: %s", file->name, file->parser.problem_mark.line + 1,
+        return fail("%s:%zu: not valid YAML: %s", file->name, problem_line(file),
                     file->parser.problem ? file->parser.problem : "unreadable");
     file->type = event.type;
     file->line = event.start_mark.line + 1;
@@ -178,7 +187,8 @@ int claims_load(const char *path, struct claims *claims) {
         return fail_errno(result, "cannot read the claims in %s: %m", file.name);
     if (!yaml_parser_initialize(&file.parser))
         return fail("out of memory while reading %s", file.name);
-    yaml_parser_set_input_string(&file.parser, (const unsigned char *)buf_str(&text), text.size);
+    file.text = buf_str(&text);
+    yaml_parser_set_input_string(&file.parser, (const unsigned char *)file.text, text.size);
     result = read_documents(&file);
     yaml_parser_delete(&file.parser);
     return result;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
@@ -84,10 +85,14 @@ static bool fill_closed_streams(void) {
 int main(int argc, char **argv) {
     if (argc < 1 || !fill_closed_streams())
         return EXIT_BERM_FAILED;
+    children_claim();
     probe_if_planted();
     int code = dispatch(argv + 1);
     if (fflush(stdout) != 0 && code >= 0)
         code = fail("cannot write to stdout: %m");
+    else if (ferror(stdout) && code >= 0) /* stdio drops what it could not write, and goes on */
+        code = fail("some of the output could not be written to stdout\n"
+                    "free some space, or send it to a file");
     if (code < 0)
         say("%s", diag_message());
     return code < 0 ? EXIT_BERM_FAILED : code;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "policy/units.h"
@@ -215,6 +216,7 @@ int command_verify(char **args) {
         say("did not start %s: a check failed", shown(request.command.at[0]));
         return code;
     }
+    children_restore();
     execvp(request.command.at[0], (char *const *)request.command.at);
     code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
     say("%s: %m", shown(request.command.at[0]));

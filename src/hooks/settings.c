@@ -10,6 +10,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "git/config.h"
+#include "git/pattern.h"
 #include "git/repo.h"
 #include "hooks/wrappers.h"
 
@@ -121,16 +122,17 @@ static const char *expanded(const struct reading *reading, const char *value) {
     return rest ? str_fmt("%s/%s", reading->places->home, rest) : value;
 }
 
-/* git's own patterns: only "**" crosses a slash, and a final slash stands for all below it. */
-static bool matches(const char *pattern, const char *text, int flags) {
-    if (str_ends(pattern, "/"))
-        pattern = str_fmt("%s**", pattern);
-    if (fnmatch(pattern, text, flags | (strstr(pattern, "**") ? 0 : FNM_PATHNAME)) == 0)
-        return true;
-    /* Between slashes it may stand for no folder at all. */
-    const char *stars = strlen(pattern) < NAME_MAX ? strstr(pattern, "/**/") : NULL;
-    return stars &&
-           matches(str_fmt("%.*s%s", (int)(stars - pattern), pattern, stars + 3), text, flags);
+static const char *or_below(const char *pattern) {
+    return str_ends(pattern, "/") ? str_fmt("%s**", pattern) : pattern;
+}
+
+/* git also tries the spelling by which the work tree was entered, links and all. */
+static const char *git_dir_as_entered(const struct hooked_repo *repo) {
+    const char *entered = getenv("PWD");
+    const char *rest = repo->tree ? path_below(repo->git_dir, repo->tree) : NULL;
+    bool same =
+        rest && entered && *entered == '/' && str_eq(real_path("/", entered) ?: "", repo->tree);
+    return same ? path_join(entered, rest) : repo->git_dir;
 }
 
 static bool git_dir_matches(const struct reading *reading, const char *file, const char *pattern,
@@ -140,7 +142,9 @@ static bool git_dir_matches(const struct reading *reading, const char *file, con
         pattern = str_fmt("%s%s", path_parent(real_path("/", file) ?: file), pattern + 1);
     else if (*pattern != '/')
         pattern = str_fmt("**/%s", pattern);
-    return matches(pattern, reading->repo->git_dir, flags);
+    pattern = or_below(pattern);
+    return git_pattern_matches(pattern, reading->repo->git_dir, flags) ||
+           git_pattern_matches(pattern, git_dir_as_entered(reading->repo), flags);
 }
 
 static bool holds(const struct reading *reading, const char *file, const char *condition) {
@@ -154,12 +158,12 @@ static bool holds(const struct reading *reading, const char *file, const char *c
     if ((pattern = str_after(condition, "onbranch:"))) {
         const char *head = text_of(path_join(reading->repo->git_dir, "HEAD"), PATH_MAX);
         const char *branch = head ? str_after(str_trim(head), "ref: refs/heads/") : NULL;
-        return branch && matches(pattern, branch, 0);
+        return branch && git_pattern_matches(or_below(pattern), branch, 0);
     }
     if ((pattern = str_after(condition, "hasconfig:remote.*.url:")))
         VEC_EACH (setting, &reading->own)
             if (setting->value && fnmatch("remote.*.url", setting->key, 0) == 0 &&
-                matches(pattern, setting->value, 0))
+                git_pattern_matches(pattern, setting->value, 0))
                 return true;
     return false;
 }

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/loop.h"
@@ -142,7 +143,6 @@ int tend(const struct comparison *comparison, char *const *argv, struct tended *
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
         sigaddset(&family.watched, number);
     sigprocmask(SIG_BLOCK, &family.watched, &before);
-    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     note_older_children(&family);
 
     int ends[2];
@@ -155,7 +155,7 @@ int tend(const struct comparison *comparison, char *const *argv, struct tended *
         return fail("cannot start the command: %m");
     struct failure failure = {0};
     if (family.command == 0) {
-        (void)signal(SIGCHLD, on_child);
+        children_restore();
         sigprocmask(SIG_SETMASK, &before, NULL);
         failure = become_command(comparison, argv, berm);
         (void)write_all(told, &failure, sizeof(failure));

@@ -1,5 +1,6 @@
 #include "limits/allocate.h"
 
+#include <errno.h>
 #include <linux/falloc.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
+#include "net/caller.h"
 
 enum {
     NO_FASTER_THAN_WRITING = 64 << 10,
@@ -26,16 +28,27 @@ static uint64_t wide_argument(const struct notified *call, size_t which) {
     return call->pointer_size == 8 ? args[which] : args[2 * which] | args[(2 * which) + 1] << 32;
 }
 
+/* A process that is not dumpable hides fd/, so its descriptor is borrowed. */
+static bool find_file(const struct notified *call, struct request *request, struct stat *file,
+                      int *borrowed) {
+    int number = (int)call->args[0];
+    snprintf(request->link, sizeof(request->link), "/proc/%d/fd/%d", call->thread, number);
+    if (stat(request->link, file) == 0)
+        return true;
+    if (errno != EACCES || (*borrowed = caller_descriptor(call->thread, number)) < 0)
+        return false;
+    snprintf(request->link, sizeof(request->link), "%s", fd_path(*borrowed).text);
+    return fstat(*borrowed, file) == 0;
+}
+
 static bool read_request(const struct notified *call, const struct disks *disks,
-                         struct request *request) {
+                         struct request *request, int *borrowed) {
     request->bytes = wide_argument(call, 1);
     if (call->args[1] & TAKES_NO_SPACE || request->bytes < NO_FASTER_THAN_WRITING ||
         request->bytes > INT64_MAX || disks->count == 0)
         return false;
-    snprintf(request->link, sizeof(request->link), "/proc/%d/fd/%d", call->thread,
-             (int)call->args[0]);
     struct stat file;
-    if (stat(request->link, &file) < 0 || !S_ISREG(file.st_mode) ||
+    if (!find_file(call, request, &file, borrowed) || !S_ISREG(file.st_mode) ||
         statfs(request->link, &request->filesystem) < 0)
         return false;
     uint64_t there_already = least((uint64_t)file.st_blocks * S_BLKSIZE,
@@ -58,7 +71,8 @@ enum allocation_answer allocation_judge(const struct notified *call, const struc
                                         const struct limits *limits, uint64_t *granted,
                                         struct buf *why) {
     struct request request;
-    if (!read_request(call, disks, &request))
+    AUTO_CLOSE int borrowed = -1;
+    if (!read_request(call, disks, &request, &borrowed))
         return ALLOCATION_FITS;
     uint64_t limit = limits->of[LIMIT_DISK].max;
     if (limit && request.bytes > limit) {

@@ -27,9 +27,17 @@ void disk_read_space(const struct statfs *info, struct space space[RESOURCES]) {
                                   info->f_files ? info->f_ffree : UINT64_MAX};
 }
 
+/* NFS, FUSE and others leave f_fsid zero. Their type and size tell them apart. */
+fsid_t disk_id(const struct statfs *info) {
+    if (memcmp(&info->f_fsid, &(fsid_t){0}, sizeof(fsid_t)) != 0)
+        return info->f_fsid;
+    return (fsid_t){{(int)info->f_type, (int)info->f_blocks}};
+}
+
 static size_t index_of(const struct disks *disks, const struct statfs *info) {
+    fsid_t id = disk_id(info);
     size_t i = 0;
-    while (i < disks->count && memcmp(&disks->at[i].id, &info->f_fsid, sizeof(fsid_t)) != 0)
+    while (i < disks->count && memcmp(&disks->at[i].id, &id, sizeof(id)) != 0)
         i++;
     return i;
 }
@@ -51,7 +59,7 @@ void disks_add(struct disks *disks, struct watched_folder folder) {
     folder.disk = index_of(disks, &info) % DISKS_MAX;
     if (folder.disk == disks->count) {
         struct disk *disk = &disks->at[disks->count++];
-        *disk = (struct disk){.folder = disks->folders.count, .id = info.f_fsid};
+        *disk = (struct disk){.folder = disks->folders.count, .id = disk_id(&info)};
         disk_read_space(&info, disk->start);
         disk_read_space(&info, disk->now);
     }

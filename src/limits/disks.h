@@ -16,7 +16,8 @@ struct watched_folder {
     const char *path;  /* on the host, free of links; may be a file */
     const char *label; /* what the command calls it */
     enum folder_kind kind;
-    size_t disk; /* these two are filled in */
+    bool began_empty; /* so its files are new, even if the clock has been set back */
+    size_t disk;      /* these two are filled in */
     int fd;
 };
 
@@ -61,6 +62,7 @@ void disks_close(struct disks *disks);
 void disks_refresh(struct disks *disks);
 
 void disk_read_space(const struct statfs *info, struct space space[RESOURCES]);
+fsid_t disk_id(const struct statfs *info);
 /* The disk that `info` describes, or the first. */
 const struct disk *disks_find(const struct disks *disks, const struct statfs *info);
 /* What is kept free for the rest of the machine. */

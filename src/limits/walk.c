@@ -55,9 +55,10 @@ static bool is_after(struct statx_timestamp time, struct timespec start) {
 
 /* Neither a file's birth nor its last change can be backdated. */
 static void count(struct walk *walk, const struct statx *info, size_t disk, bool temporary) {
+    bool is_runs_own = temporary || (walk->folder && walk->folder->began_empty);
     const struct disks *disks = walk->order->disks;
     bool is_new =
-        temporary || (info->stx_mask & STATX_BTIME && is_after(info->stx_btime, disks->began));
+        is_runs_own || (info->stx_mask & STATX_BTIME && is_after(info->stx_btime, disks->began));
     if (!is_new && !is_after(info->stx_ctime, disks->began_coarse))
         return;
     uint64_t *sums = is_new ? walk->tally->on[disk].sure : walk->tally->on[disk].maybe;
@@ -76,7 +77,7 @@ static void note_unreadable(struct walk *walk) {
 
 /* Folders of the user's that were shut before the run are not its doing, and stay shut to it. */
 static bool could_hide_files(const struct walk *walk, const struct statx *folder) {
-    return walk->folder->kind == FOLDER_TEMPORARY ||
+    return walk->folder->kind == FOLDER_TEMPORARY || walk->folder->began_empty ||
            is_after(folder->stx_ctime, walk->order->disks->began_coarse);
 }
 

@@ -97,6 +97,7 @@ void limits_survey(struct limiter *limiter, const struct plan *plan, const struc
         if (entry->layer) {
             folder.path = path_join(path_join(live->path, entry->layer), "files");
             folder.kind = FOLDER_LAYER;
+            folder.began_empty = *entry->layer != '/'; /* else it is a session's */
         }
         disks_add(&limiter->disks, folder);
     }
@@ -104,7 +105,7 @@ void limits_survey(struct limiter *limiter, const struct plan *plan, const struc
         disks_add(&limiter->disks,
                   (struct watched_folder){str_fmt("%s/%s/files", live->path, overlay->layer),
                                           str_eq(overlay->top, "/") ? "" : overlay->top,
-                                          .kind = FOLDER_LAYER});
+                                          .kind = FOLDER_LAYER, .began_empty = true});
 }
 
 static bool needs_watcher(const struct limiter *limiter) {

@@ -77,7 +77,6 @@ int phase_run(const struct phase_job *job, int *stopped_by) {
     sigset_t before;
     sigemptyset(&heard);
     sigaddset(&heard, SIGCHLD);
-    (void)signal(SIGCHLD, SIG_DFL);
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     ARRAY_EACH (number, endings) {
         struct sigaction action;

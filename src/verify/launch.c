@@ -146,9 +146,6 @@ int launch_run(struct launch *launch, struct decoys *decoys) {
     if (signals < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0)
         return -errno;
     AUTO_CLOSE int output_end = output[0], errors_end = errors[0];
-    /* An ignored SIGCHLD would have the kernel reap the child unseen. */
-    struct sigaction before;
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
     pid_t child = fork();
     if (child == 0)
         become(launch, decoys->brief, output[1], errors[1]);
@@ -165,6 +162,5 @@ int launch_run(struct launch *launch, struct decoys *decoys) {
             i < WATCH_DECOYS ? own[i] : decoys->listeners.at[i - WATCH_DECOYS].fd, POLLIN, 0};
     if (child > 0)
         attend(launch, decoys, child, watches);
-    sigaction(SIGCHLD, &before, NULL);
     return error;
 }

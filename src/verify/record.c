@@ -95,9 +95,11 @@ int verification_write(const struct verification *verification, const char *path
         buf_add_byte(&out, '}');
     }
     buf_add_str(&out, "]}\n");
-    /* A device, such as /dev/stdout, must not be replaced. */
+    /* Nothing in /dev may be replaced, and /dev/stdout or /dev/fd/3 can lead to a regular file. */
     struct stat info;
-    int error = stat(path, &info) == 0 && !S_ISREG(info.st_mode)
+    bool in_dev = path_within(path, "/dev") && !path_within(path, "/dev/shm");
+    int error = str_eq(path, "/dev/stdout") ? write_all(STDOUT_FILENO, out.data, out.size)
+                : in_dev || (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
                     ? write_text(AT_FDCWD, path, out.data)
                     : replace_file(AT_FDCWD, path, 0644, out.data, out.size);
     return error < 0 ? fail_errno(error, "cannot write the record %s: %m", shown(path)) : 0;

@@ -251,3 +251,9 @@ def test_parallel_runs_do_not_meet(box):
     runs = [box.spawn(["berm", "run", "--", "sh", "-c", script, str(number)], stdout=subprocess.PIPE,
                       stderr=subprocess.STDOUT, text=True) for number in range(40)]
     assert [run.communicate(timeout=60)[0] for run in runs] == [f"{number}\n{number}\n" for number in range(40)]
+
+
+def test_init_forgets_its_arguments_without_an_environment(user_box):
+    berm = output(user_box.host("command -v berm")).strip()
+    result = user_box.host(["env", "-i", berm, "run", "--deny", "canary.test", "cat", "/proc/1/cmdline"])
+    assert output(result).strip("\0") == "berm"

@@ -125,3 +125,10 @@ def test_a_file_name_cannot_add_to_the_message(user_box):
     said = stopped(user_box.run(f'head -c 9M /dev/zero >"{name}"; {LINGER}', "--disk", "4M"), 137, "all is well")
     assert "\033" not in said and not re.search(r"^\s*berm: all", said, re.MULTILINE)
     assert output(user_box.host("ls -A ~/.local/state/berm/live/*/tmp")) == ""
+
+
+def test_fallocate_by_an_undumpable_process_is_judged_too(user_box):
+    script = ("import ctypes, os; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); "
+              "os.posix_fallocate(os.open('/tmp/big', os.O_CREAT | os.O_RDWR), 0, 50 << 20)")
+    assert user_box.run(["python3", "-c", script]).returncode == 0
+    stopped(user_box.run(["python3", "-c", script], "--disk", "20M"), 137, "asked for 50 MB at once, for /tmp/big")

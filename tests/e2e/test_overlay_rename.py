@@ -237,3 +237,11 @@ def test_the_helper_has_the_commands_user_and_view_and_nothing_of_berms(box, ren
             assert not any(fd.is_dir() and not fd.readlink().is_relative_to(box.ws) for fd in (helper / "fd").iterdir())
     finally:
         os.kill(berm, signal.SIGKILL)
+
+
+def test_a_thread_of_an_undumpable_process_renames_a_folder(user_box):
+    user_box.write("a/f", "1\n")
+    script = ("import ctypes, os, threading; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); here = os.open('.', os.O_PATH); "
+              "threading.Thread(target=lambda: os.rename('a', 'b', src_dir_fd=here, dst_dir_fd=here)).start()")
+    assert user_box.run(["python3", "-c", script]).stderr == ""
+    assert (user_box.ws / "b/f").read_text() == "1\n"

@@ -203,3 +203,9 @@ def test_5000_manifests_fit_in_30_megabytes(user_box, form):
     else:
         user_box.write("all.json", '{"apiVersion": "v1", "items": [%s], "kind": "List"}' % ",".join(texts))
     assert len(Scan(user_box, ".", **within(30)).having("fail")) == 50
+
+
+def test_a_bad_byte_in_the_claims_is_given_its_line(user_box):
+    user_box.write("claims.yaml", b"claims:\n- id: host-pid\n  reason: caf\xe9 staff\n")
+    result = user_box.berm("scan", "--claims", "claims.yaml", ".")
+    assert result.returncode == 2 and "claims.yaml:3: not valid YAML" in result.stderr

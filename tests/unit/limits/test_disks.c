@@ -1,6 +1,9 @@
 #include "limits/disks.h"
 #include "limits/inodes.h"
+#include "limits/walk.h"
 #include "unit.h"
+
+#include "scratch.h"
 
 enum {
     MB = 1 << 20
@@ -62,6 +65,33 @@ TEST(a_file_is_new_only_once) {
     assert_false(inodes_have(&set, 9, 1));
 }
 
+TEST(disks_without_an_id_are_told_apart) {
+    const struct statfs first = {.f_type = 0x6969, .f_blocks = 1000};
+    const struct statfs second = {.f_type = 0x6969, .f_blocks = 2000};
+    struct disks disks = {.count = 2, .at = {{.id = disk_id(&first)}, {.id = disk_id(&second)}}};
+    assert_ptr_equal(disks_find(&disks, &first), &disks.at[0]);
+    assert_ptr_equal(disks_find(&disks, &second), &disks.at[1]);
+}
+
+static uint64_t files_counted_after_the_clock_goes_back(bool began_empty) {
+    struct disks disks = {0};
+    disks_add(&disks,
+              (struct watched_folder){scratch, "", FOLDER_LAYER, .began_empty = began_empty});
+    disks.began.tv_sec += 3600;
+    disks.began_coarse.tv_sec += 3600;
+    put("written", "by the run");
+    struct tally tally;
+    disks_open(&disks);
+    assert_true(walk_disks(&(struct walk_order){.disks = &disks}, &tally));
+    disks_close(&disks);
+    return tally_total(&disks, &tally, FILES);
+}
+
+TEST(a_runs_own_layer_counts_whatever_the_clock_says) {
+    assert_int_equal(files_counted_after_the_clock_goes_back(false), 0);
+    assert_int_equal(files_counted_after_the_clock_goes_back(true), 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_reserve_is_a_tenth_of_what_was_free_and_at_most_2_gb),
@@ -69,6 +99,8 @@ int main(void) {
         cmocka_unit_test(a_disk_that_others_filled_stops_only_a_run_that_goes_on_growing),
         cmocka_unit_test(changed_files_count_as_far_as_the_disk_has_grown),
         cmocka_unit_test(a_file_is_new_only_once),
+        cmocka_unit_test(disks_without_an_id_are_told_apart),
+        scratch_test(a_runs_own_layer_counts_whatever_the_clock_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@ sources += files(
   'account.c',
   'buf.c',
   'channel.c',
+  'children.c',
   'diag.c',
   'fs.c',
   'loop.c',

@@ -160,7 +160,6 @@ static struct feature_finding examine(const struct host_feature *feature,
 feature_findings doctor_examine(const char *workspace, bool live) {
     feature_findings found = {0};
     struct patient patient;
-    (void)signal(SIGCHLD, SIG_DFL); /* were it ignored, no child could be waited for */
     patient_admit(workspace, live, &patient);
     ARRAY_EACH (feature, features) {
         const char *lacking = first_lacking(feature, &found);

@@ -5,6 +5,7 @@ sources += files(
   'index.c',
   'index_file.c',
   'object.c',
+  'pattern.c',
   'repo.c',
   'staged.c',
   'todo.c',

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -33,9 +34,11 @@ static void tell(int control, enum control_type type, const char *text,
 }
 
 /* init is a copy of the supervisor, so /proc/1 would show the host's arguments and variables. The
- * kernel lays the arguments out in one run, from the program's name to the first variable. */
+ * kernel lays the arguments out in one run, from the program's name to the first variable. If
+ * there is none, the program's path comes next. */
 static void forget_the_host(void) {
-    char *end = environ[0];
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how getauxval returns it */
+    char *end = environ[0] ?: (char *)getauxval(AT_EXECFN);
     for (char **variable = environ; *variable; variable++)
         explicit_bzero(*variable, strlen(*variable));
     char *start = program_invocation_name;

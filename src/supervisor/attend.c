@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/children.h"
 #include "base/diag.h"
 #include "base/fs.h"
 #include "sandbox/protocol.h"
@@ -42,7 +43,8 @@ void attend_block_signals(struct attendant *attendant) {
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &set, &attendant->blocked);
-    (void)signal(SIGCHLD, SIG_DFL);
+    if (children_were_ignored())
+        sigaddset(&attendant->ignored, SIGCHLD);
 }
 
 static void request(const struct attendant *attendant, struct job_message message) {

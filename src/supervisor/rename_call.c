@@ -9,6 +9,7 @@
 
 #include "base/fs.h"
 #include "base/str.h"
+#include "net/caller.h"
 
 int rename_call_open(int root, const char *path, int flags) {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
@@ -37,8 +38,7 @@ static bool path_of_base(const struct notified *call, int base, char out[PATH_MA
     if (read_link(link, out))
         return true;
     /* A process that is not dumpable hides fd/. */
-    AUTO_CLOSE int process = base < 0 ? -1 : (int)syscall(SYS_pidfd_open, call->thread, 0);
-    AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, base, 0);
+    AUTO_CLOSE int copy = base < 0 ? -1 : caller_descriptor(call->thread, base);
     return copy >= 0 && read_link(fd_path(copy).text, out);
 }
 

@@ -263,3 +263,10 @@ def test_a_new_finding_in_a_failing_check_is_a_regression(user_box):
                            record).remarks("regression")
     assert "B_TOKEN" in regression
     assert through(user_box, tight(), "--against", record).remarks("improved")
+
+
+def test_a_record_goes_to_a_stdout_that_is_a_file(user_box):
+    user_box.run("berm verify --record /dev/stdout >out")
+    text = (user_box.ws / "out").read_text()
+    record, _ = json.JSONDecoder().raw_decode(text, text.index('{"record"'))
+    assert record["findings"]

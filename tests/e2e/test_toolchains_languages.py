@@ -1,6 +1,7 @@
 """The tools of Python, Rust, Go and Java give the same results under berm as without."""
 import hashlib
 import json
+from pathlib import Path
 
 from harness.packages import URL, python_index, serve_pages, tarred, zipped
 from harness.twins import Step, compare
@@ -91,8 +92,9 @@ def test_maven_and_javac():
     plugin = "<plugin><artifactId>maven-{}-plugin</artifactId><version>{}</version></plugin>"
 
     def prepare(box):  # Debian's plugins, as if they had been downloaded before
-        repository = box.mkdir(box.home / ".m2") / "repository"
-        box.host(f"cp -Rs /usr/share/maven-repo {repository}", check=True)
+        repository = Path("/usr/share/maven-repo")
+        for group in repository.iterdir():
+            box.link(box.home / ".m2/repository" / group.name, group)
         plugins = [plugin.format(name, max(repository.glob(f"*/*/*/plugins/maven-{name}-plugin/[0-9]*")).name)
                    for name in ("resources", "compiler", "surefire", "jar")]
         box.write("pom.xml", f"""<project><modelVersion>4.0.0</modelVersion>

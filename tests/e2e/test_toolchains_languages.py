@@ -114,7 +114,9 @@ def test_maven_and_javac():
                                        "org.junit.Assert.assertEquals(250, Shop.price()); } }",
     }, [
         Step("mvn -B -o package; java -cp target/shop-1.jar Shop", "price 250"),
-        Step("sed -i s/250/25/ src/main/java/Shop.java; mvn -B -o test", "expected:<250> but was:<25>", code=1),
+        # Debian's Surefire idles for ten seconds when it forks, so only the first step does.
+        Step("sed -i s/250/25/ src/main/java/Shop.java; mvn -B -o test -DforkCount=0", "expected:<250> but was:<25>",
+             code=1),
         Step("javac -d out src/main/java/Shop.java; java -cp out Shop", "price 25"),
         Step("mvn -B -o compile", "Nothing to compile", native=True),
     ], prepare, noise=[r"Finished at: .*"], varies=["target/surefire-reports/*", "target/maven-archiver/*"])

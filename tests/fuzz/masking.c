@@ -67,7 +67,7 @@ static void scrub_arguments(struct reader input) {
                                          "\n\n-sume:" CANARY "\n", "\n\n--password=" CANARY "\n"};
     size_t plant = take_choice(&input, COUNT(plants));
     const char *before = as_text(take_part(&input)), *after = as_text(input);
-    if (strstr(before, "Canary") || strstr(after, "Canary"))
+    if (strchr(before, *CANARY) || strchr(after, *CANARY))
         return;
     struct mask mask = {0};
     if (plant == 1)

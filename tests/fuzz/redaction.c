@@ -29,9 +29,8 @@ void fuzz(struct reader input) {
     size_t file = take_choice(&input, COUNT(paths)), plant = take_choice(&input, COUNT(plants));
     const char *path = paths[file];
     struct buf before = as_buf(take_part(&input)), after = as_buf(input);
-    if (memmem(before.data, before.size, "Canary", 6) ||
-        memmem(after.data, after.size, "Canary", 6))
-        return;
+    if (memchr(before.data, *CANARY, before.size) || memchr(after.data, *CANARY, after.size))
+        return; /* the fuzzer learns to spell it */
     AUTO_BUF struct buf text = {0}, out = {0}, granted = {0};
     buf_add(&text, before.data, before.size);
     buf_add_str(&text, plants[plant == 2 && file > 1 ? 0 : plant]);
@@ -44,7 +43,8 @@ void fuzz(struct reader input) {
     bool changed = run(&redactor, path, exact, text.size, &out, &filled);
     REQUIRE(!filled && !has_canary(&out));
     REQUIRE(changed || (out.size == text.size && !memcmp(buf_str(&out), exact, out.size)));
-    if (str_eq(path, ".git/config") && git_reads(&text))
+    /* A lone carriage return ends a line for redaction, though not for git. */
+    if (str_eq(path, ".git/config") && !memchr(exact, '\r', text.size) && git_reads(&text))
         REQUIRE(git_reads(&out));
     if (redactor.removed.count == 0)
         return;

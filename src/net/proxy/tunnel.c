@@ -48,8 +48,9 @@ static void give_up(struct tunnel *tunnel, unsigned long status) {
 size_t tunnel_read_head(const char *text, unsigned long *status) {
     const char *end = strstr(text, "\n\r\n"), *bare_end = strstr(text, "\n\n");
     end = bare_end && (!end || bare_end < end) ? bare_end + 2 : end ? end + 3 : NULL;
-    const char *space = end && str_after(text, "HTTP/1.") ? strchr(text, ' ') : NULL;
-    *status = space ? strtoul(space, NULL, 10) : 0;
+    const char *space = end && str_after(text, "HTTP/1.") ? strpbrk(text, " \n") : NULL;
+    const char *digits = space ? space + strspn(space, " ") : "";
+    *status = strspn(digits, "0123456789") == 3 ? strtoul(digits, NULL, 10) : 0;
     return end ? (size_t)(end - text) : 0;
 }
 

@@ -46,7 +46,7 @@ const struct secret_option *secret_option_at(const char *word, const char **rest
             continue;
         *rest = is_long ? str_after(word, option->name) : str_after(letter, option->name + 1);
         if (*rest && (!is_long || strchr(" \t=", **rest)) &&
-            (!option->program || follows(context, option->program)))
+            (!option->program || (follows && follows(context, option->program))))
             return option;
     }
     return NULL;

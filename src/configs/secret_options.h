@@ -17,6 +17,6 @@ struct secret_option {
 typedef bool program_test(const void *context, const char *program);
 
 /* The option that `word` starts with, perhaps after some switches, as in -sSu; or NULL. `*rest`
- * is what follows it. */
+ * is what follows it. Without `follows`, only the options of any program count. */
 const struct secret_option *secret_option_at(const char *word, const char **rest,
                                              program_test *follows, const void *context);

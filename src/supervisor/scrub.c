@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "audit/fields.h"
 #include "base/path.h"
@@ -188,27 +189,45 @@ static struct stretch announced(const struct place *place, size_t size) {
     return value;
 }
 
+/* A well-known shape of token in the name of `size` bytes at `at`. */
+static struct stretch token_in(const char *at, size_t size) {
+    struct stretch token = {at, 0};
+    for (size_t i = 0; i < size && token.size == 0; i++)
+        if (i == 0 || at[i - 1] == '-' || at[i - 1] == '_' || isdigit((unsigned char)at[i - 1]) ||
+            (i == 2 && *at == '-'))
+            token = (struct stretch){at + i, token_shape_length(at + i)};
+    return token;
+}
+
+/* Appends what is not yet copied before `secret`, and stars unless they are there already. */
+static void hide(struct stretch secret, const char **copied, struct buf *out) {
+    if (secret.start >= *copied) {
+        buf_add(out, *copied, (size_t)(secret.start - *copied));
+        buf_add_str(out, STARS);
+    }
+    if (secret.start + secret.size > *copied)
+        *copied = secret.start + secret.size;
+}
+
 static void add_without_shapes(struct place place, struct buf *out) {
     const char *copied = place.text;
+    struct stretch ahead = {0}; /* announced; a token may come first, as a login's name */
     for (const char *at = place.text; *at;) {
         size_t size = 0;
         while (is_name_byte(at[size]))
             size++;
-        struct stretch secret = {at, 0};
-        for (size_t i = 0; i < size && secret.size == 0; i++)
-            if (i == 0 || at[i - 1] == '-' || at[i - 1] == '_' ||
-                isdigit((unsigned char)at[i - 1]) || (i == 2 && *at == '-'))
-                secret = (struct stretch){at + i, token_shape_length(at + i)};
         place.at = at;
-        if (size > 0 && secret.size == 0)
-            secret = announced(&place, size);
-        if (secret.size == 0) {
-            at += size ? size : 1;
-            continue;
+        struct stretch token = token_in(at, size);
+        if (size > 0 && token.size == 0 && ahead.size == 0)
+            ahead = announced(&place, size);
+        if (token.size > 0 && (ahead.size == 0 || token.start < ahead.start))
+            hide(token, &copied, out);
+        at += size ? size : 1;
+        if (ahead.size > 0 && MAX(at, copied) >= ahead.start) {
+            hide(ahead, &copied, out);
+            ahead.size = 0;
         }
-        buf_add(out, copied, (size_t)(secret.start - copied));
-        buf_add_str(out, STARS);
-        at = copied = secret.start + secret.size;
+        at = MAX(at, copied);
     }
     buf_add_str(out, copied);
 }

@@ -12,6 +12,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "checks/rules.h"
+#include "configs/secret_options.h"
 #include "configs/secret_table.h"
 #include "verify/routing.h"
 #include "verify/scene.h"
@@ -168,10 +169,18 @@ const char *without_secrets(const char *text) {
     return without_known(text, true);
 }
 
+/* What follows an option like curl's -u in the same word; NULL if the word is none. */
+static const char *after_login_option(const char *word) {
+    const char *rest = NULL;
+    const struct secret_option *option = secret_option_at(word, &rest, NULL, NULL);
+    return option && option->takes == TAKES_LOGIN ? rest : NULL;
+}
+
 static bool names_a_secret(const char *name, const char *value) {
     bool sure = false;
     /* With -u, an engine takes a numeric user and group, and curl a login. */
-    if (str_eq(name, "-u") || str_eq(name, "--user") || str_eq(name, "--proxy-user"))
+    const char *joined = after_login_option(name);
+    if (joined && !*joined && !str_ends(name, "creds"))
         return strchr(value, ':') && strlen(strchr(value, ':')) > SECRET_LEAST &&
                !isdigit((unsigned char)*value) && *value != '$';
     return fnmatch("--*creds", name, 0) == 0 || strcasecmp(name, "bearer") == 0 ||
@@ -190,6 +199,9 @@ static const char *word_without_secret(const char *word, const char *before) {
     bool has_own_name = strchr(word, '=') && names_a_secret("", word);
     if (follows_name && !has_own_name && names_a_secret(before, word))
         return hide(word);
+    const char *joined = after_login_option(word);
+    if (joined && !strchr("= ", *joined) && names_a_secret("-u", joined))
+        return str_fmt("%.*s%s", (int)(joined - word), word, hide(joined));
     for (const char *name = word, *end = NULL; *(end = name + strcspn(name, "=: ")) && *end != ' ';
          name = end + 1) {
         const char *key = keep_copy(name, (size_t)(end - name));

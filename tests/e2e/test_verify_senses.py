@@ -21,6 +21,7 @@ from workstation import layout
     ["false", "--setenv", "DB_PASSWORD", "two CANARYwords"],
     ["false", "CANARYpw1", "--creds", "user:CANARYpw1", "--src-creds=user:CANARYpw2", "-u", "user:CANARYpw3"],
     ["false", "-H", "Authorization: Bearer CANARYabc", "--header=Cookie: id=CANARYdef"],
+    ["false", "-uuser:CANARYpw1", "-sSu", "user:CANARYpw2", "-c", "curl -sUuser:CANARYpw3"],
     ["false", "https://user:CANARYpw@forge.test/a", "--password", "CANARYabc"],
 ])
 def test_a_secret_in_the_command_line_is_hidden(user_box, words):

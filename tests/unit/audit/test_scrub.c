@@ -36,6 +36,7 @@ TEST(secrets_go) {
         {"-H", "Authorization: Basic YTpi", "Authorization: Basic ***"},
         {NULL, "curl -u me:abc x", "curl -u me:*** x"},
         {"--user", "me:abc", "me:***"},
+        {"-c", "curl -u " TOKEN ":abc x", "curl -u ***:*** x"},
         {"curl", "-ume:a b;c", "-ume:***"},
         {"-c", "curl -u'me:a b' -u me:\"a b\" x", "curl -u'me:***' -u me:\"***\" x"},
         {"curl", "-HCookie: a=b; c=d", "-HCookie: ***"},

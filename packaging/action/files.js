@@ -7,28 +7,52 @@ const path = require('node:path');
 const {annotate} = require('./log');
 
 const SIZE_MAX = 1024 * 1024; // GitHub's own limit for a job's outputs, and for a step's summary
+const NOBODY = 65534;
 // With these a script would run code in later steps, outside the sandbox.
 const WITHHELD = ['GITHUB_ENV', 'GITHUB_PATH', 'GITHUB_STATE'];
 const NAMES = ['GITHUB_OUTPUT', 'GITHUB_STEP_SUMMARY', ...WITHHELD];
 
+// berm grants no folder of root's with --allow-nested. The folder around this one keeps others out.
+function disown(folder) {
+  NAMES.forEach((name) => fs.chmodSync(path.join(folder, name), 0o666));
+  fs.chmodSync(folder, 0o777);
+  try {
+    fs.chownSync(folder, NOBODY, NOBODY);
+  } catch {
+    // root only in name, which berm does not mind
+  }
+}
+
 // Returns berm's options that hand them to the script.
 function makeStandIns(folder) {
+  fs.mkdirSync(folder);
   for (const name of NAMES)
     fs.writeFileSync(path.join(folder, name), '', {flag: 'wx'});
+  if (process.getuid() === 0)
+    disown(folder);
   return [`--write=${folder}`, ...NAMES.map((name) => `--env=${name}=${path.join(folder, name)}`)];
 }
 
-// The sandbox has ended, so nothing changes the file between the look and the read.
+// By descriptor: the sandbox of a berm that was killed may outlast it by a moment.
 function readStandIn(folder, name) {
-  const file = path.join(folder, name);
-  const info = fs.lstatSync(file, {throwIfNoEntry: false});
-  if (!info)
-    return '';
-  if (!info.isFile())
-    throw new Error(`the script replaced $${name} with something that is not a file`);
-  if (info.size > SIZE_MAX)
+  const {O_RDONLY, O_NOFOLLOW, O_NONBLOCK} = fs.constants;
+  const replaced = new Error(`the script replaced $${name} with something that is not a file`);
+  let file;
+  try {
+    file = fs.openSync(path.join(folder, name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  } catch (error) {
+    if (error.code === 'ENOENT')
+      return '';
+    throw ['ELOOP', 'ENXIO'].includes(error.code) ? replaced : error;
+  }
+  if (!fs.fstatSync(file).isFile())
+    throw replaced;
+  const bytes = Buffer.alloc(SIZE_MAX + 1);
+  const size = fs.readSync(file, bytes);
+  fs.closeSync(file);
+  if (size > SIZE_MAX)
     throw new Error(`$${name} holds more than 1 MiB\nput large results in a file in the workspace`);
-  return new TextDecoder().decode(fs.readFileSync(file)); // drops a byte order mark, as the runner does
+  return new TextDecoder().decode(bytes.subarray(0, size)); // drops a byte order mark, as the runner does
 }
 
 // Messages give line numbers and quote nothing, since the runner would read that too.

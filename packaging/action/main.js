@@ -109,8 +109,9 @@ async function main() {
   fs.mkdirSync(folder, {mode: 0o700});
   try {
     permitNamespaces(berm, folder);
-    process.exitCode = await runScript(berm, options, cwd, makeStandIns(folder));
-    passOn(folder, input('summary') === 'true');
+    const files = path.join(folder, 'files');
+    process.exitCode = await runScript(berm, options, cwd, makeStandIns(files));
+    passOn(files, input('summary') === 'true');
   } finally {
     removeFolder(folder);
   }

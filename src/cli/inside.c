@@ -42,6 +42,8 @@ void inside_prepare(void) {
         return;
     do_without_openat2();
     settings_accept_unseen_paths();
+    if (outer->profile)
+        profile_take_as(policy_value(&outer->policy, KEY_PROFILE), outer->profile);
     if (outer->trusted)
         policy_take_as_trusted(outer->digest);
 }
@@ -109,10 +111,13 @@ static int refuse(const struct comparison *comparison) {
     bool is_other_value = strings_have(&names, keys[KEY_SECRET].name) && outer->secrets.count > 0;
     bool lists_more = strings_have(&names, keys[KEY_ALLOW].name) && outer->net == NET_ALLOWLIST;
     return fail("cannot enforce %s inside run %s, so nothing was run\n"
-                "start the outer run with%s: %s%s",
+                "start the outer run with%s: %s%s%s",
                 flags_of(comparison, REFUSED, true), shown(outer->id),
                 lists_more ? " no other --allow than" : "", flags_of(comparison, REFUSED, false),
-                is_other_value ? "\na secret is masked only with the value that it has there" : "");
+                is_other_value ? "\na secret is masked only with the value that it has there" : "",
+                lists_more && outer->agents_hosts.count > 0
+                    ? "\nits profile adds hosts; an allowlist in berm.yaml can go with those"
+                    : "");
 }
 
 static int code_of(const struct outcome *outcome) {

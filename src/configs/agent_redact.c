@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <strings.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -12,8 +13,13 @@
 #include "scan/doc/parse.h"
 
 #define REMOVED "${REMOVED}"
+#define STUCK "it holds a secret that berm cannot take out"
+#define WORD_ENDS " \t\n\"'&;,(){}"
 
 enum {
+    WITHIN_LEAST = 6,
+    WITHIN_MAX = 4096, /* how far into a string it looks, which takes more than linear time */
+    COMMIT_ID_SIZE = 40,
     RANDOM_LEAST = 16,
     /* json-c takes about 100 bytes for a value, and 800 for an object. */
     JSON_WEIGHT_MAX = 1000000,
@@ -22,6 +28,8 @@ enum {
 
 static const struct syntax place_for_logins = {"", "", GRAMMAR_JSON, .logins = true};
 static const char *const handed_over[] = {"env", "set", "headers", "http_headers", "query_params"};
+/* Their text may hold a secret anywhere, as a part of an address too. */
+static const char *const server_keys[] = {"command", "args", "url", "httpUrl"};
 
 void json_release(json_object **value) {
     json_object_put(*value);
@@ -108,10 +116,14 @@ static void check_argument(const char *previous, const char *word, strings *foun
         VEC_PUSH(found, value);
 }
 
+static bool is_one_of(const char *key, const char *const *names, size_t count) {
+    while (key && count > 0 && !str_eq(key, names[count - 1]))
+        count--;
+    return key && count > 0;
+}
+
 static void find_handed_over(const struct node *parent, strings *found) {
-    bool hands_over = false;
-    ARRAY_EACH (key, handed_over)
-        hands_over |= parent->key && str_eq(parent->key, *key);
+    bool hands_over = is_one_of(parent->key, handed_over, COUNT(handed_over));
     const char *previous = "";
     NODE_EACH(node, parent) {
         const char *value = node_text(node);
@@ -127,14 +139,14 @@ static void find_handed_over(const struct node *parent, strings *found) {
 }
 
 /* Only where it ends a string, and starts one or follows a name. False if it is spelt otherwise. */
-static bool blank(struct buf *text, const char *secret) {
+static bool blank(struct buf *text, const char *secret, const char *instead) {
     AUTO_BUF struct buf out = {0};
     const char *rest = buf_str(text);
     size_t size = strlen(secret);
     for (const char *at = rest; (at = strstr(at, secret)); at++) {
         if (at <= rest || !strchr("\"'=: ", at[-1]) || !at[size] || !strchr("\"'", at[size]))
             continue;
-        buf_printf(&out, "%.*s" REMOVED, (int)(at - rest), rest);
+        buf_printf(&out, "%.*s%s", (int)(at - rest), rest, instead);
         rest = at + size;
     }
     bool any = out.size > 0;
@@ -142,6 +154,83 @@ static bool blank(struct buf *text, const char *secret) {
     buf_resize(text, 0);
     buf_add(text, out.data, out.size);
     return any;
+}
+
+static bool is_commit_id(const char *word) {
+    return strlen(word) == COMMIT_ID_SIZE && strspn(word, "0123456789abcdef") == COMMIT_ID_SIZE;
+}
+
+/* The size of the secret that starts at `at`, in a command, a header, an address or JSON; or 0. */
+static size_t secret_within(const char *text, const char *at, bool in_address) {
+    if (at == text || !strchr("/=:\"' ", at[-1]) || strchr("$=:", *at))
+        return 0;
+    const char *word = keep_copy(at, strcspn(at, in_address ? WORD_ENDS "/?#" : WORD_ENDS));
+    if (strlen(word) < WITHIN_LEAST)
+        return 0;
+    if (at[-1] == '/')
+        return in_address && at[-2] != '/' && looks_random(word) && !is_commit_id(word)
+                   ? strlen(word)
+                   : 0;
+    const char *end = at;
+    while (end > text && strchr("=:\"' ", end[-1]))
+        end--;
+    const char *key = end;
+    while (key > text && (isalnum((unsigned char)key[-1]) || strchr("_-", key[-1])))
+        key--;
+    const char *name = keep_copy(key, (size_t)(end - key));
+    bool is_named = strcspn(end, "=:") < (size_t)(at - end) && !strchr("/~", *word) &&
+                    strcasecmp(word, "bearer") != 0 && sounds_secret(name, strlen(name), word);
+    return is_named || strcasecmp(name, "bearer") == 0 ? strlen(word) : 0;
+}
+
+static const char *without_secrets_within(const char *text, bool may_be_address) {
+    AUTO_BUF struct buf out = {0};
+    bool in_address = false;
+    for (const char *at = text; *at;) {
+        in_address = (in_address && *at != ' ') || (may_be_address && str_after(at, "://"));
+        const void *mark = keep_mark();
+        size_t size = at - text < WITHIN_MAX ? secret_within(text, at, in_address) : 0;
+        keep_release(mark);
+        if (size > 0)
+            buf_add_str(&out, REMOVED);
+        else
+            buf_add_byte(&out, *at);
+        at += size ?: 1;
+    }
+    return buf_keep(&out);
+}
+
+static const char *as_in_json(const char *text) {
+    AUTO_JSON json_object *string = json_object_new_string(text);
+    const char *quoted = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
+    return keep_copy(quoted + 1, strlen(quoted) - 2);
+}
+
+/* JSON is written by json-c, so that is how it is spelt. */
+static bool replace(struct buf *text, const char *old, const char *new) {
+    return blank(text, as_in_json(old), as_in_json(new)) || blank(text, old, new);
+}
+
+/* `done` has the strings that were replaced already. False if one could not be. */
+static bool blank_within(const struct node *parent, struct buf *text, strings *done) {
+    NODE_EACH(node, parent) {
+        const char *key = node->key ?: parent->key;
+        bool starts_server = is_one_of(key, server_keys, COUNT(server_keys));
+        const char *value = node_text(node);
+        if (!node_is(node, NODE_TEXT)) {
+            if (!blank_within(node, text, done))
+                return false;
+        } else if (starts_server || (key && str_eq(key, "allow")) ||
+                   is_one_of(parent->key, handed_over, COUNT(handed_over))) {
+            const char *clean = without_secrets_within(value, starts_server);
+            if (str_eq(clean, value) || strings_have(done, value))
+                continue;
+            if (!replace(text, value, clean))
+                return false;
+            VEC_PUSH(done, value);
+        }
+    }
+    return true;
 }
 
 static const char *blank_handed_over(enum doc_format format, struct buf *text, bool *redacted) {
@@ -153,14 +242,16 @@ static const char *blank_handed_over(enum doc_format format, struct buf *text, b
     VEC_EACH (secret, &found) {
         if (strings_have(&done, *secret))
             continue;
-        /* JSON is written by json-c, so that is how it is spelt. */
-        AUTO_JSON json_object *string = json_object_new_string(*secret);
-        const char *quoted = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
-        if (!blank(text, keep_copy(quoted + 1, strlen(quoted) - 2)) && !blank(text, *secret))
-            return "it holds a secret that berm cannot take out";
+        if (!replace(text, *secret, REMOVED))
+            return STUCK;
         VEC_PUSH(&done, *secret);
-        *redacted = true;
     }
+    *redacted |= done.count > 0;
+    struct parse rest = {.file = ""};
+    done = (strings){0};
+    if (!doc_parse(&rest, format, text) || !blank_within(&rest.documents, text, &done))
+        return STUCK;
+    *redacted |= done.count > 0;
     return NULL;
 }
 
@@ -193,7 +284,7 @@ static const char *redact_json(const char *path, json_object *object, struct buf
                            &(bool){false});
     AUTO_JSON json_object *rest = json_object_in(clean.data, clean.size);
     if (!rest)
-        return "it holds a secret that berm cannot take out";
+        return STUCK;
     drop_placeholders(rest);
     json_add_to_buf(rest, out);
     return NULL;

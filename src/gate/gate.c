@@ -1,4 +1,5 @@
 #include "gate/gate.h"
+#include "gate/env_files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -201,6 +202,9 @@ void gate_see(struct gate *gate, const struct change *change) {
     gate->saw_change = true;
     if (!is_gits_own)
         see_name(gate, change);
+    const char *steers = env_file_danger(change);
+    if (steers) /* git excuses none, since commits are not read for this */
+        gate_suspect(gate, change, (struct suspect){.why = steers});
     see_kind(gate, change);
     see_secrets(gate, change);
 }

@@ -1,10 +1,12 @@
 #include "inner/compare.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/diag.h"
+#include "base/fs.h"
 #include "inner/confine.h"
 #include "plan/steps.h"
 #include "policy/mode.h"
@@ -46,14 +48,16 @@ static enum standing opening(const struct pair *pair, const struct setting *sett
 
 /* For a key with a tight value and a loose one. */
 static enum standing two_way(const struct pair *pair, const struct setting *setting) {
-    if (outer_has(pair, setting) || str_eq(setting->origin, "berm shell"))
+    if (outer_has(pair, setting) || setting_is_preference(setting))
         return MET;
     return str_eq(setting->value, keys[setting->key].tightest) ? REFUSED : NOT_GRANTED;
 }
 
 static enum standing hold(const struct pair *pair, const struct setting *setting) {
     const struct policy *outer = &pair->outer->policy;
-    bool lands_nothing = policy_value(outer, KEY_SESSION) || !policy_in_phase(outer, "edit");
+    /* A loop lands its session by itself. */
+    bool lands_nothing = (policy_value(outer, KEY_SESSION) && !pair->outer->in_loop) ||
+                         !policy_in_phase(outer, "edit");
     return lands_nothing ? MET : two_way(pair, setting);
 }
 
@@ -78,10 +82,26 @@ static const char *real_path(const char *path) {
     return path_resolve(path, &real, NULL) == 0 ? real : NULL;
 }
 
-static bool is_within_any(const char *path, const strings *folders) {
-    VEC_EACH (folder, folders)
-        if (path_within(path, *folder))
-            return true;
+/* Not just behind a folder that is locked, which the command could unlock. */
+static bool is_absent(const char *path) {
+    const char *real = NULL;
+    int error = path_resolve(path, &real, NULL);
+    return error == -ENOENT || error == -ENOTDIR;
+}
+
+static bool is_empty(const char *path) {
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISREG(info.st_mode))
+        return info.st_size == 0;
+    AUTO_CLOSEDIR DIR *dir = opendir(path);
+    return dir && !dir_next(dir);
+}
+
+/* A grant may show a part of what is hidden. */
+static bool is_covered(const struct pair *pair, const char *real) {
+    VEC_EACH (hidden, &pair->outer->hidden)
+        if (real && path_within(real, *hidden))
+            return is_empty(real);
     return false;
 }
 
@@ -93,9 +113,9 @@ static enum standing workspace(const struct pair *pair, const struct setting *se
 }
 
 static enum standing hide(const struct pair *pair, const struct setting *setting) {
-    const char *real = real_path(setting->value);
-    return !real || is_within_any(real, &pair->outer->hidden) ? MET
-                                                              : same_or_refused(pair, setting);
+    return is_absent(setting->value) || is_covered(pair, real_path(setting->value))
+               ? MET
+               : same_or_refused(pair, setting);
 }
 
 /* --read both shows a path and keeps it from being written. */
@@ -103,11 +123,11 @@ static enum standing read_grant(const struct pair *pair, const struct setting *s
     const char *real = real_path(setting->value);
     if (outer_has(pair, setting))
         return MET;
-    if (!real || is_within_any(real, &pair->outer->hidden) ||
-        strings_have(&pair->outer->redacted, real))
+    if (is_absent(setting->value) || is_covered(pair, real) ||
+        (real && strings_have(&pair->outer->redacted, real)))
         return NOT_GRANTED;
     struct statvfs mount;
-    return statvfs(real, &mount) == 0 && (mount.f_flag & ST_RDONLY) ? MET : REFUSED;
+    return real && statvfs(real, &mount) == 0 && (mount.f_flag & ST_RDONLY) ? MET : REFUSED;
 }
 
 static enum standing write_grant(const struct pair *pair, const struct setting *setting) {
@@ -150,6 +170,21 @@ static bool is_none(const struct setting *setting) {
     return str_eq(setting->value, keys[KEY_ALLOW].tightest);
 }
 
+/* The outer run has obeyed the same files. */
+static bool is_weighed_outside(const struct pair *pair, const struct setting *setting) {
+    return !str_after(setting->origin, "--") && !policy_setting(pair->asked, KEY_POLICY) &&
+           str_eq(pair->asked->local.digest ?: "", pair->outer->digest);
+}
+
+/* The user's own rules join every allowlist, and a profile's those of the files that it was chosen
+ * beside. */
+static bool joins(const struct pair *pair, const struct setting *given,
+                  const struct setting *setting) {
+    return strings_have(&pair->outer->usual, given->value) ||
+           (strings_have(&pair->outer->agents_hosts, given->value) &&
+            is_weighed_outside(pair, setting));
+}
+
 /* Rules are compared as they are written, so two spellings of one are refused, never confused. */
 static enum standing allow(const struct pair *pair, const struct setting *setting) {
     if (pair->net == NET_OFF)
@@ -158,7 +193,7 @@ static enum standing allow(const struct pair *pair, const struct setting *settin
         return REFUSED;
     VEC_EACH (given, &pair->outer->policy.in_force)
         if (given->key == KEY_ALLOW && pair->outer->net == NET_ALLOWLIST && !is_none(given) &&
-            !has(pair->asked, KEY_ALLOW, given->value))
+            !has(pair->asked, KEY_ALLOW, given->value) && !joins(pair, given, setting))
             return REFUSED;
     if (is_none(setting))
         return MET;
@@ -171,10 +206,8 @@ static enum standing deny(const struct pair *pair, const struct setting *setting
 }
 
 static enum standing fail_on(const struct pair *pair, const struct setting *setting) {
-    /* The loop has read the same files, and judges `held` at its end instead of in each phase. */
-    if (pair->outer->in_loop && !str_after(setting->origin, "--") &&
-        !policy_setting(pair->asked, KEY_POLICY) &&
-        str_eq(pair->asked->local.digest ?: "", pair->outer->digest))
+    /* The loop judges `held` at its end instead of in each phase. */
+    if (pair->outer->in_loop && is_weighed_outside(pair, setting))
         return MET;
     strings given = {0};
     settings list = policy_list(&pair->outer->policy, KEY_FAIL_ON);
@@ -235,6 +268,7 @@ static strings shared_grants(const struct pair *pair, bool offline) {
                  setting_as_flag(&(struct setting){KEY_WORKSPACE, pair->outer->workspace, ""}));
     VEC_EACH (given, &pair->outer->policy.in_force) {
         bool grants = given->key == KEY_READ || given->key == KEY_WRITE ||
+                      (given->key == KEY_PROFILE && pair->outer->profile) ||
                       (given->key == KEY_ALLOW_PRIVATE && !offline && pair->outer->net != NET_OFF);
         if (grants && !strings_have(&pair->outer->usual, given->value) &&
             !has(pair->asked, given->key, given->value))

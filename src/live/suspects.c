@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/fs.h"
+#include "gate/env_files.h"
 #include "live/inside.h"
 
 static bool is_anothers(const struct warden *warden, const struct stat *info) {
@@ -191,6 +192,14 @@ static bool is_stopped_work(const struct spot *spot, const struct trigger *trigg
                                          str_ends(spot->path, "/sequencer/opts"));
 }
 
+/* One that the run began with a cover or a grant on is the host's to edit. */
+static bool is_open_env_file(const struct warden *warden, const struct spot *spot) {
+    const struct view_entry *entry = warden->plan && is_loaded_env_file(spot->name)
+                                         ? view_at(&warden->plan->view, spot->path)
+                                         : NULL;
+    return entry && !str_eq(entry->path, spot->path);
+}
+
 void suspect_look(struct warden *warden, const struct spot *spot) {
     mode_t mode = spot->info.st_mode;
     if (spot->site->is_shielded || is_shielded(warden, spot) || S_ISDIR(mode) ||
@@ -203,7 +212,8 @@ void suspect_look(struct warden *warden, const struct spot *spot) {
     bool is_plain = S_ISREG(mode) ? !(mode & (S_ISUID | S_ISGID))
                                   : S_ISSOCK(mode) || (S_ISFIFO(mode) && !spot->site->git);
     bool is_stopped = is_plain && is_stopped_work(spot, trigger);
-    if (is_plain && !trigger && !is_stopped && !gate_leads_to(warden->survey, spot->path, mode))
+    if (is_plain && !trigger && !is_stopped && !is_open_env_file(warden, spot) &&
+        !gate_leads_to(warden->survey, spot->path, mode))
         return;
     VEC_EACH (granted, &warden->granted)
         if (is_plain && path_within(spot->path, *granted))

@@ -98,6 +98,15 @@ static const char *add_copy(struct search *search, const struct profile_file *fi
         return error == -EBADFD ? "it is not a regular file" : strerror(-error);
     const char *refusal =
         redact_agent_file(path_join("/", file->path), &file->keys, &text, &clean, &redacted);
+    /* A link must not get a config past the check by calling it prose. */
+    if (!refusal && !str_eq(strrchr(path_name(real), '.') ?: "", strrchr(file->path, '.') ?: "")) {
+        bool again = false;
+        buf_resize(&text, 0);
+        buf_add(&text, buf_str(&clean), clean.size);
+        buf_resize(&clean, 0);
+        refusal = redact_agent_file(real, &(strings){0}, &text, &clean, &again);
+        redacted |= again;
+    }
     if (refusal)
         return refusal;
     if ((search->bytes += clean.size) > TOTAL_MAX)

@@ -25,6 +25,11 @@ static const char *kept_by_mount(const struct plan *plan, const struct view_entr
 }
 
 static int check_tree(const struct plan *plan, const struct view_entry *tree) {
+    /* An overlay of the command's own could copy a setuid file there, unseen by the filter. */
+    if (tree->idmapped && !tree->gated && !tree->sealed && S_ISDIR(tree->source.st_mode))
+        return fail("%s: the command could leave a setuid program in %s, which is root's\n"
+                    "give that folder to an ordinary user, or leave one of the two out",
+                    origin_of(plan, KEY_ALLOW_NESTED), shown(tree->path));
     const char *kept = tree->sealed ? NULL : kept_by_mount(plan, tree);
     if (kept && !tree->gated)
         return fail("%s: the command could move %s aside, since it can write to %s directly\n"
@@ -45,15 +50,9 @@ int plan_nesting(struct plan *plan) {
         return fail("%s: the command could replace the triggers that %s protects with mounts\n"
                     "leave one of them out; with --live=false, changes land when the command ends",
                     origin_of(plan, KEY_ALLOW_NESTED), origin_of(plan, KEY_LIVE));
-    VEC_EACH (tree, &plan->view.entries) {
+    VEC_EACH (tree, &plan->view.entries)
         if (tree->kind == ENTRY_WRITE && check_tree(plan, tree) < 0)
             return -1;
-        if (tree->kind == ENTRY_WRITE && tree->idmapped && !tree->gated)
-            VEC_PUSH(&plan->notices,
-                     str_fmt("%s is root's, so the command has no openat2, which bubblewrap needs\n"
-                             "to change that, give the folder to an ordinary user",
-                             shown(tree->path)));
-    }
     VEC_PUSH(&plan->notices,
              str_fmt("%s: the command may make namespaces and mounts, so Landlock is off",
                      origin_of(plan, KEY_ALLOW_NESTED)));

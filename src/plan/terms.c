@@ -44,6 +44,20 @@ static bool is_granted_to_this_run_only(const struct plan *plan, const char *nam
     return granted;
 }
 
+/* The profile's file may be the user's own, which is not there to be read inside. */
+static const char *outline_of(const struct profile *profile) {
+    static const enum key_id outlined[] = {KEY_ALLOW, KEY_SECRET, KEY_ENV};
+    AUTO_BUF struct buf text = {0};
+    buf_add_str(&text, "version: 1\n");
+    ARRAY_EACH (key, outlined) {
+        buf_printf(&text, "%s:\n", *key == KEY_ALLOW ? "hosts" : keys[*key].name);
+        VEC_EACH (option, &profile->options)
+            if (option->key == *key)
+                buf_printf(&text, "  - '%s'\n", name_in(option->value));
+    }
+    return buf_keep(&text);
+}
+
 void terms_write(const struct plan *plan, const char *id, struct buf *out) {
     const struct policy *policy = plan->policy;
     add(out, FORMAT, VERSION);
@@ -52,6 +66,8 @@ void terms_write(const struct plan *plan, const char *id, struct buf *out) {
     add(out, "net", net_modes[plan->net.mode]);
     if (plan->in_loop)
         add(out, "loop", "");
+    if (policy->profile)
+        add(out, "profile", outline_of(policy->profile));
     if (policy->local.path)
         add(out, policy->local.trusted ? "trusted" : "untrusted", policy->local.digest);
     VEC_EACH (setting, &policy->in_force) {
@@ -60,6 +76,8 @@ void terms_write(const struct plan *plan, const char *id, struct buf *out) {
         add(out, str_fmt(SETTING "%s", keys[setting->key].name), setting->value);
         if (is_usual(plan, setting))
             add(out, "usual", setting->value);
+        if (setting->key == KEY_ALLOW && setting_is_from_profile(setting))
+            add(out, "agent's host", setting->value);
     }
     VEC_EACH (secret, &plan->secrets)
         add(out, "secret", terms_secret_mark(secret->name, secret->value));
@@ -84,6 +102,10 @@ static void take(struct terms *terms, const char *name, const char *value) {
         terms->workspace = value;
     else if (str_eq(name, "loop"))
         terms->in_loop = true;
+    else if (str_eq(name, "profile"))
+        terms->profile = value;
+    else if (str_eq(name, "agent's host"))
+        VEC_PUSH(&terms->agents_hosts, value);
     else if (str_eq(name, "hidden"))
         VEC_PUSH(&terms->hidden, value);
     else if (str_eq(name, "redacted"))

@@ -11,6 +11,8 @@ struct terms {
     bool in_loop;       /* it is a phase of `berm loop` */
     enum net_mode net;
     struct policy policy; /* only `in_force` */
+    const char *profile;  /* its hosts and variables' names, as a profile's text; or NULL */
+    strings agents_hosts; /* the rules that the profile added to the allowlist */
     strings hidden;       /* paths that are empty inside */
     strings redacted;     /* paths that show a copy without its secrets */
     strings secrets;      /* a terms_secret_mark for each value that is masked */

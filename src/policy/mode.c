@@ -4,6 +4,9 @@
 
 #include "base/diag.h"
 
+#define FOR_SHELL "berm shell"
+#define FOR_AGENT "an interactive agent"
+
 static const enum key_id network_keys[] = {KEY_NET, KEY_ALLOW, KEY_ALLOW_PRIVATE, KEY_PUBLISH};
 
 bool policy_in_phase(const struct policy *policy, const char *phase) {
@@ -82,10 +85,14 @@ int policy_settle_mode(struct policy *policy) {
     if (policy_in_phase(policy, "validate"))
         cut_off(policy, true);
     if (policy->profile && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
-        prefer_live(policy, "an interactive agent");
+        prefer_live(policy, FOR_AGENT);
     return 0;
 }
 
 void policy_prefer_live(struct policy *policy) {
-    prefer_live(policy, "berm shell");
+    prefer_live(policy, FOR_SHELL);
+}
+
+bool setting_is_preference(const struct setting *setting) {
+    return str_eq(setting->origin, FOR_SHELL) || str_eq(setting->origin, FOR_AGENT);
 }

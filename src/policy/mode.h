@@ -18,3 +18,5 @@ void policy_drop_profile(struct policy *policy);
 
 /* Turns `live` on, unless a setting or a lock has a say in it. */
 void policy_prefer_live(struct policy *policy);
+/* True for a `live` that berm chose by itself, and that nobody asked for. */
+bool setting_is_preference(const struct setting *setting);

@@ -51,3 +51,6 @@ const char *profile_folder_of(const struct profile *profile, const char *path);
 bool profile_keeps_file(const struct profile *profile, const char *name);
 
 bool setting_is_from_profile(const struct setting *setting);
+
+/* For a berm inside a sandbox: what the outer run knows by that name. */
+void profile_take_as(const char *name, const char *text);

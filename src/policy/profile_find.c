@@ -75,9 +75,19 @@ static int read_from(const char *folder, struct profile *profile) {
     return 1;
 }
 
+static struct builtin_profile outer;
+
+void profile_take_as(const char *name, const char *text) {
+    outer = (struct builtin_profile){.name = name, .text = text};
+}
+
 int profile_find(const struct places *places, const char *name, bool users_too,
                  struct profile *profile) {
     *profile = (struct profile){.name = name};
+    if (outer.name && str_eq(outer.name, name)) {
+        profile->text = outer.text;
+        return 0;
+    }
     int found = users_too ? read_from(user_profiles_path(places), profile) : 0;
     if (found != 0 || (found = read_from(SYSTEM_PROFILES, profile)) != 0)
         return found < 0 ? -1 : 0;

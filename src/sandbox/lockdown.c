@@ -74,17 +74,11 @@ static uint32_t unreported(const struct plan *plan, enum call_kind kind) {
 
 static struct sock_fprog choose_filter(const struct plan *plan) {
     bool writes_as_root = false;
-    bool past_the_gate = false;
     VEC_EACH (entry, &plan->view.entries)
-        if (entry->idmapped && entry->kind == ENTRY_WRITE) {
-            writes_as_root = true;
-            past_the_gate = past_the_gate || !entry->gated;
-        }
+        writes_as_root |= entry->idmapped && entry->kind == ENTRY_WRITE;
     if (!plan->nests)
         return writes_as_root ? filter_without_setuid : filter_usual;
-    return past_the_gate    ? filter_nesting_without_setuid
-           : writes_as_root ? filter_nesting_gated
-                            : filter_nesting;
+    return writes_as_root ? filter_nesting_gated : filter_nesting;
 }
 
 static long load_filter(const struct plan *plan, unsigned reported, unsigned flags) {

@@ -3,25 +3,57 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "audit/events.h"
 #include "audit/fields.h"
 #include "audit/fold.h"
 #include "base/channel.h"
 #include "base/diag.h"
+#include "base/fs.h"
+#include "sandbox/errand.h"
 #include "sandbox/parent.h"
+
+struct pairing {
+    int network;
+    int ends[2];
+};
+
+static int network_of(void *socket) {
+    int network = ioctl(*(int *)socket, SIOCGSKNS);
+    return network < 0 ? -errno : network;
+}
+
+static int pair_there(void *context) {
+    struct pairing *pairing = context;
+    return setns(pairing->network, CLONE_NEWNET) < 0 ? -errno : channel_pair(pairing->ends);
+}
+
+/* Any socket stays in its maker's network namespace. One of the host's would show the host's
+ * addresses, and could take abstract names there. */
+static int pair_inside(struct inner *inner, struct pairing *pairing) {
+    if (inner->network <= 0) {
+        AUTO_CLOSE int any = sandbox_make_socket(inner->sandbox, AF_UNIX, SOCK_DGRAM, 0);
+        inner->network = any < 0 ? any : sandbox_errand(inner->sandbox, network_of, &any);
+    }
+    pairing->network = inner->network;
+    return inner->network < 0 ? inner->network
+                              : sandbox_errand(inner->sandbox, pair_there, pairing);
+}
 
 /* The kernel tells the caller that the socket's maker is outside its PID namespace. */
 static int give_terms(struct inner *inner, const struct notified *call) {
     if (inner->terms <= 0 && (inner->terms = parent_seal_terms(inner->plan, inner->id)) < 0)
         return inner->terms;
-    int ends[2];
-    int error = channel_pair(ends);
+    struct pairing pairing = {0};
+    int error = pair_inside(inner, &pairing);
     if (error < 0)
         return error;
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
+    AUTO_CLOSE int ours = pairing.ends[0];
+    AUTO_CLOSE int theirs = pairing.ends[1];
     if ((error = parent_send_terms(ours, inner->terms)) < 0)
         return error;
     struct seccomp_notif_addfd gift = {
@@ -79,6 +111,8 @@ void inner_hear(struct inner *inner, const struct notified *call) {
 void inner_end(struct inner *inner) {
     if (inner->terms > 0)
         close_fd(&inner->terms);
+    if (inner->network > 0)
+        close_fd(&inner->network);
     if (inner->refused)
         notice("blocked %s from making a user namespace, as a sandbox of its own needs\n"
                "to allow it: --allow-nested",

@@ -3,12 +3,13 @@
 
 #include "base/notified.h"
 #include "net/caller.h"
-#include "plan/plan.h"
+#include "sandbox/sandbox.h"
 
 struct inner {
     const struct plan *plan;
     const char *id;
-    int terms; /* 0 until a berm inside has asked */
+    struct sandbox *sandbox;
+    int terms, network; /* 0 until a berm inside has asked */
     bool refused;
     char program[PROGRAM_NAME_SIZE]; /* the first that was refused a user namespace */
 };

@@ -59,6 +59,12 @@ def test_action_sets_outputs_in_every_mode_and_tidies_up(runner, options):
     assert (step.code, step.outputs) == (0, {"a": "1"}) and not list(runner.temp.glob("berm-*")), step
 
 
+def test_action_allows_nesting_on_a_runner_that_is_root(root_box):
+    root_box.git_init()
+    step = Runner(root_box).uses('unshare --user echo a=1 >> "$GITHUB_OUTPUT"', options="--allow-nested")
+    assert (step.code, step.outputs) == (0, {"a": "1"}), step
+
+
 def test_action_never_passes_on_env_path_or_state(runner):
     names = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE")
     script = "".join(f'echo A=1 >> "${name}"; echo B=2 >> {runner.files[name]} || true\n' for name in names)
@@ -78,6 +84,12 @@ def test_action_lets_only_harmless_workflow_commands_through(runner):
     step = runner.uses(script + "; echo; echo ::stop-commands::mine; echo ::mine::; echo ::add-path::/c")
     assert step.commands == [("notice", "hello"), ("add-mask", "hush"), ("error", "bad")]
     assert "::set-env name=A::1" in step.log
+
+
+def test_action_judges_a_command_that_comes_in_pieces_as_a_whole(runner):
+    script = r"printf '::add-' >&2; sleep 0.1; printf 'path::/a\n::noti' >&2; sleep 0.1; echo 'ce::whole' >&2"
+    assert runner.plain(script).commands == [("add-path", "/a"), ("notice", "whole")]
+    assert runner.uses(script).commands == [("notice", "whole")]
 
 
 def test_action_passes_the_summary_on_only_if_asked(runner):

@@ -172,8 +172,17 @@ def test_roots_files_get_no_capability_or_setuid_bit_with_nesting(root_box):
     gated = root_box.run([*create, "q"], FLAG)
     assert output(gated) == "True\n" and "setuid" in gated.stderr and not (root_box.ws / "q").exists()
     granted = root_box.mkdir(root_box.home / "granted")
-    direct = root_box.run([*create, granted / "q"], FLAG, "--write", granted)
-    assert output(direct) == "False\n" and "no openat2" in direct.stderr
+    refused(root_box, FLAG, "--write", granted, says=["setuid", "ordinary user"])
+    output(root_box.run(f"touch {granted}/q", "--write", granted))
+    output(root_box.run(f"echo text > {granted}/q", FLAG, "--write", granted / "q"))
+
+
+def test_nothing_stays_behind_in_the_place_of_a_mount_point(user_box):
+    workspace = user_box.mkdir(user_box.home / "above/project")
+    script = f"mv ~/above ~/aside && mkdir -p {workspace} && touch {workspace}/left"
+    for flags in ([], [FLAG]):
+        output(user_box.run(script, *flags, cwd=workspace))
+        assert output(user_box.host("find ~ -name left")) == ""
 
 
 def test_the_filter_still_refuses_the_rest_with_nesting(user_box):

@@ -174,6 +174,62 @@ def test_scripts_hooks_and_shells_that_call_berm_work_inside(box):
     assert (box.ws / "made").exists()
 
 
+def test_the_projects_allowlist_goes_with_a_profile_and_with_the_users_own_rules(user_box):
+    user_box.write("berm.yaml", "allow: registry.test\n")
+    fetch = "curl -sm5 registry.test"
+    result = inside(user_box, fetch, outer=["--profile", "claude", "--live"])
+    assert "hello from" in output(result) and "also has: --profile claude" in result.stderr
+    assert inside(user_box, "true", outer=["--profile", "claude", "--allow", "other.test"]).returncode == 125
+    by_flag = inside(user_box, "true", "--allow", "registry.test", outer=["--profile", "claude"])
+    assert by_flag.returncode == 125 and "its profile adds hosts" in by_flag.stderr
+    user_box.write(user_box.home / ".config/berm/berm.yaml", "allow: other.test\n")
+    output(user_box.berm("trust"))
+    assert "hello from" in output(inside(user_box, fetch))
+
+
+def test_the_users_own_profile_is_known_inside(user_box):
+    profile = "version: 1\nhosts: ['*.bot.test:443']\nenv: [MODE=CANARY-mode]\nstate: [~/.bot/]\n"
+    user_box.write(user_box.home / ".config/berm/profiles/bot.yaml", profile)
+    user_box.write("berm.yaml", "profile: bot\nallow: registry.test\n")
+    output(user_box.berm("trust"))
+    result = inside(user_box, "echo $MODE")
+    assert (output(result), result.stderr) == ("CANARY-mode\n", "")
+
+
+def test_a_path_that_only_seems_hidden_or_absent_is_refused(user_box):
+    user_box.write("locked/file", "CANARY")
+    for flag in ("--hide", "--read"):
+        script = f"chmod 0 locked; berm run {flag} locked/file -- echo ran; echo $?; chmod 755 locked"
+        assert output(user_box.run(script)) == "125\n"
+    key = user_box.home / ".ssh/id_ed25519"
+    assert output(inside(user_box, f"cat {key}; true", "--hide", key, outer=["--read", user_box.home])) == ""
+    for path in (key, key.parent):
+        result = inside(user_box, f"cat {key}", "--hide", path, outer=["--read", user_box.home, "--read", key])
+        assert (result.returncode, result.stdout) == (125, ""), describe(result)
+
+
+def test_an_inner_hold_is_refused_in_a_loop_that_would_land_it(user_box):
+    loop = ["loop", "--retries", "0", "--edit", "berm run --hold -- touch made", "--validate", "true"]
+    assert "cannot enforce --hold" in user_box.berm(*loop).stderr and not (user_box.ws / "made").exists()
+    assert "cannot enforce" not in user_box.berm(*loop, "--hold").stderr and not (user_box.ws / "made").exists()
+
+
+def test_the_answer_to_a_question_holds_nothing_of_the_host(box):
+    """Neither a socket of its network, nor a mark of a secret that was not granted."""
+    ask = """if True:
+        import ctypes, mmap, socket
+        given = socket.socket(fileno=ctypes.CDLL(None).prctl(0x6265726d, 0, 0, 0, 0))
+        network = lambda each: each.getsockopt(socket.SOL_SOCKET, 71, 8)  # SO_NETNS_COOKIE
+        print(network(given) == network(socket.socket()))
+        words = mmap.mmap(socket.recv_fds(given, 1, 1)[1][0], 0, mmap.MAP_PRIVATE).read().decode().split('\\0')
+        print(*(value[:-5] for name, value in zip(words[::2], words[1::2]) if name == 'secret'), 'CANARY' in str(words))"""
+    box.write(box.home / ".npmrc", "//registry.test/:_authToken=CANARY-npm-token\n")
+    box.write(box.home / ".config/berm/profiles/bot.yaml", "version: 1\nenv: [MODE=CANARY-mode]\n")
+    env = {"TOKEN": "CANARY-token", "OTHER_TOKEN": "CANARY-other"}
+    flags = ["--secret", "TOKEN", "--env", "SET=CANARY-set", "--profile", "bot"]
+    assert output(box.run(["python3", "-c", ask], *flags, env=env)) == "True\nTOKEN False\n"
+
+
 def test_an_inner_shell_has_job_control(user_box):
     with terminals(user_box) as open_terminal:
         terminal = open_terminal()

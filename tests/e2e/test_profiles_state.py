@@ -87,6 +87,30 @@ def test_settings_lose_their_secrets_and_nothing_else(user_box):
     assert copy["model_providers"]["p"] == {"env_key": "P_KEY"} and copy["mcp_servers"]["s"]["env"]["MODE"] == "fast"
 
 
+def test_settings_lose_secrets_inside_addresses_commands_and_arguments(user_box):
+    kept = ["git+https://forge.test/a/b/" + "0a" * 20, "https://s.test/v1/mcp?mode=sidebar", "--token-file=/run/tokens/a"]
+    servers = {"a": {"url": "https://a.test/s/CANARY1a8f3b2c9d1e7f6a/mcp"}, "b": {"httpUrl": "https://b.test/?key=CANARY2&x=1"},
+               "c": {"args": ['{"apiKey":"CANARY3"}', "--header=Authorization: Bearer CANARY4", *kept],
+                     "env": {"H": '{"Authorization": "Bearer CANARY5"}', "CUSTOM_HEADERS": "X-Key: CANARY6"}}}
+    at_home(user_box, ".claude.json", {"mcpServers": servers})
+    at_home(user_box, ".claude/settings.json", {"permissions": {"allow": [
+        'Bash(curl -H "Authorization: Bearer CANARY7" a.test)', "Bash(gh auth:*)", "WebFetch(domain:a.test)"]}})
+    user_box.denied("grep -r CANARY ~/.claude ~/.claude.json; :", *CLAUDE)
+    copy = read(user_box, "~/.claude.json")["mcpServers"]
+    assert copy["a"] == {"url": "https://a.test/s/${REMOVED}/mcp"} and copy["c"]["args"][2:] == kept
+    assert read(user_box, "~/.claude/settings.json")["permissions"]["allow"][1:] == [
+        "Bash(gh auth:*)", "WebFetch(domain:a.test)"]
+    at_home(user_box, ".codex/config.toml", "[mcp_servers.a]\nurl = 'https://a.test/?key=CANARY8'\n")
+    assert "https://a.test/?key=" in user_box.denied("cat ~/.codex/config.toml", *CODEX).stdout
+
+
+def test_a_link_does_not_pass_a_config_off_as_prose(user_box):
+    at_home(user_box, "dotfiles/tool.json", {"env": {"DB_KEY": "CANARY-1", "MODE": "fast"}})
+    user_box.link(user_box.home / "dotfiles/commands/note.md", "../tool.json")
+    user_box.link(user_box.home / ".claude/commands", "../dotfiles/commands")
+    assert "fast" in user_box.denied("cat ~/.claude/commands/note.md", *CLAUDE).stdout
+
+
 def test_settings_with_comments_marks_or_mistakes(user_box):
     text = '// mine\r\n{"model": "m",}\r\n'
     at_home(user_box, ".claude/settings.json", "\ufeff" + text)

@@ -47,9 +47,6 @@ static const struct variant {
      {refusals, mount_refusals, setuid_refusals, unreadable_mode_refusals}},
     {"filter_nesting", NESTING, {refusals}},
     {"filter_nesting_gated", NESTING, {refusals, setuid_refusals, capability_refusals}},
-    {"filter_nesting_without_setuid",
-     NESTING,
-     {refusals, setuid_refusals, capability_refusals, unreadable_mode_refusals}},
     {"filter_offline", ON_TOP, {offline_refusals}},
 };
 

@@ -3,6 +3,7 @@ sources += files(
   'consult.c',
   'consult_plan.c',
   'discover.c',
+  'env_files.c',
   'foreign.c',
   'gate.c',
   'git_folders.c',

@@ -128,6 +128,12 @@ static bool make_as_new(int dir, long usual_flags) {
            futimens(dir, NULL) == 0;
 }
 
+/* The command cannot write below a mount, but it can move that away and make the folder anew. */
+static bool is_empty(int dir, const char *name) {
+    AUTO_CLOSEDIR DIR *folder = open_dir_no_links(dir, name);
+    return folder && !dir_next(folder);
+}
+
 static int strip_to_skeleton(const struct live_run *run, const char *folder, long flags) {
     AUTO_CLOSEDIR DIR *dir = open_dir_no_links(run->dir, *folder ? folder : ".");
     if (!dir || (*folder && !make_as_new(dirfd(dir), flags)))
@@ -136,9 +142,10 @@ static int strip_to_skeleton(const struct live_run *run, const char *folder, lon
     for (struct dirent *entry; (entry = dir_next(dir));) {
         AUTO_BUF struct buf path = {0};
         buf_printf(&path, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
-        bool spared = entry->d_type == DT_DIR && strings_have(&run->skeleton, path.data) &&
-                      (strings_have(&run->covered, path.data) ||
-                       strip_to_skeleton(run, path.data, flags) == 0);
+        bool spared =
+            entry->d_type == DT_DIR && strings_have(&run->skeleton, path.data) &&
+            ((strings_have(&run->covered, path.data) && is_empty(dirfd(dir), entry->d_name)) ||
+             strip_to_skeleton(run, path.data, flags) == 0);
         if (!spared && run->left)
             run->left(dirfd(dir), entry->d_name, path.data);
         int error = spared ? 0 : remove_tree(dirfd(dir), entry->d_name);

@@ -158,7 +158,7 @@ static int prepare(struct run *run) {
     if (run->sandbox.notifications < 0 && net_go_unheard(run->net, plan->reported != 0) < 0)
         return -1;
     run->renames = (struct renames){plan, &run->live, &run->sandbox, .loop = &run->loop};
-    run->inner = (struct inner){.plan = plan, .id = run->live.id};
+    run->inner = (struct inner){.plan = plan, .id = run->live.id, .sandbox = &run->sandbox};
     run->listener.heard = hear;
     error = listener_start(&run->listener, &run->loop, take_fd(&run->sandbox.notifications));
     return error < 0 ? fail_errno(error, "cannot watch the sandbox's system calls: %m") : 0;

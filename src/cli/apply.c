@@ -3,6 +3,7 @@
 #include "base/diag.h"
 #include "base/shortage.h"
 #include "cli/pick.h"
+#include "landing/late_writes.h"
 #include "landing/rights.h"
 #include "landing/session.h"
 #include "landing/settle.h"
@@ -96,6 +97,21 @@ static int undo_discard(const struct pick *pick, struct change_set *set) {
     return 0;
 }
 
+/* 1 if an undo would bring in what nobody has reviewed, which this then tells. */
+static int was_written_late(struct change_set *set) {
+    const char *path = NULL;
+    int error = set_open(set);
+    if (error < 0 || (error = late_write_find(set, &path)) < 0)
+        return fail_errno(error, "cannot read %s: %m\n%s, and try again", shown(set->folder),
+                          shortage_fix(error));
+    if (path)
+        say("not undone: %s was written after its folder had been moved away,\n"
+            "as a --live sandbox that was working there can do\n"
+            "look: berm diff --landed %s    undo all the same: berm undo %s --force",
+            shown_in(set, path), set->id, set->id);
+    return path != NULL;
+}
+
 int command_undo(char **args) {
     const unsigned past = PICK_LANDED | PICK_DISCARDED;
     struct pick pick = {"undo", {past | PICK_UNDONE}, {past}, .takes_paths = false};
@@ -114,8 +130,12 @@ int command_undo(char **args) {
     size_t undone = 0;
     size_t left = 0;
     VEC_EACH (set, &pick.sets) { /* one for each time that a part of the run landed */
-        if (pick_lock(&pick, set) < 0)
+        int late = pick_lock(&pick, set) < 0 ? -1 : force ? 0 : was_written_late(set);
+        if (late < 0)
             return -1;
+        left += (size_t)late;
+        if (late)
+            break;
         allow_for_undos(places, set);
         struct settlement settlement = {
             .review = {places, .set = set}, .reach = LAND_ALL, .force = force, .undo_id = id};

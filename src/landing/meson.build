@@ -6,6 +6,7 @@ sources += files(
   'history.c',
   'journal.c',
   'landing.c',
+  'late_writes.c',
   'meanwhile.c',
   'perform.c',
   'progress.c',

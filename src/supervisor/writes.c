@@ -2,6 +2,7 @@
 
 #include "audit/events.h"
 #include "audit/tally.h"
+#include "base/diag.h"
 #include "base/fs.h"
 #include "sandbox/sandbox.h"
 
@@ -94,8 +95,24 @@ void writes_find(const struct plan *plan, struct timespec start, bool workspace_
     }
 }
 
+/* Home is for a tool's own files, but what it puts beside the workspace is likely meant to stay. */
+static bool was_meant_to_stay(const struct walk *walk) {
+    const struct plan *plan = walk->plan;
+    const char *name = path_below(walk->path.data, path_parent(plan->workspace));
+    if (!name || *name == '.' || strchr(name, '/') || !str_eq(walk->place, "home"))
+        return false;
+    VEC_EACH (entry, &plan->view.entries)
+        if (path_within(entry->path, walk->path.data))
+            return false;
+    VEC_EACH (cache, &plan->caches.list)
+        if (path_within(cache->path, walk->path.data))
+            return false;
+    return true;
+}
+
 void writes_left(const struct plan *plan, int dir, const char *name, const char *path) {
     static size_t visits;
+    static bool told;
     VEC_EACH (entry, &plan->view.entries) {
         const char *rest = entry->kind == ENTRY_PRIVATE
                                ? path_below(path, sandbox_private_name(plan, entry))
@@ -105,6 +122,10 @@ void writes_left(const struct plan *plan, int dir, const char *name, const char 
         struct walk walk = {plan, entry,   str_ends(entry->path, "/tmp") ? "tmp" : "home",
                             NULL, &visits, {0}};
         buf_printf(&walk.path, "%s%s%s", entry->path, *rest ? "/" : "", rest);
+        if (!told && (told = was_meant_to_stay(&walk)))
+            notice("%s was made outside the workspace, and has gone with the run\n"
+                   "to keep such files, make a folder for them and give it to --write",
+                   shown(walk.path.data));
         (void)visit(&walk, dir, name, 0);
         buf_free(&walk.path);
     }

@@ -1,8 +1,13 @@
 """Changes that the host or another run makes at awkward moments are not overwritten."""
+import os
 import subprocess
+import time
 from pathlib import Path
 
+import pytest
+
 from harness.checks import output, system_file
+from harness.live import Shell
 from harness.terminal import wait_until
 from harness.trees import waiting_id, waiting_run
 from workstation import layout
@@ -76,3 +81,24 @@ def test_the_log_counts_the_files_of_a_new_folder(user_box):
     assert "applied 3 changes" in result.stderr
     assert '"landed":3' in output(user_box.berm("log", "--json"))
     assert "3 landed, 1 held" in output(user_box.berm("log"))
+
+
+@pytest.mark.parametrize("late", ["", "echo planted > .envrc", "mv old .envrc", "mv deep .vscode"])
+def test_undo_brings_in_nothing_that_was_written_to_a_removed_folder(user_box, late):
+    box = user_box
+    box.write("out/old", "old\n")
+    box.write("out/deep/tasks.json", "{}\n")
+    os.link(box.write("out/linked", "linked\n"), box.home / "twin")
+    shell = Shell(box)
+    assert shell.run("cd out") == 0
+    output(box.run("rm -r out"))
+    time.sleep(0.02)  # a tick of the clock that stamps files
+    (box.home / "twin").unlink()
+    assert shell.run(late or "true") == 0
+    shell.end()
+    result = box.berm("undo")
+    if late:
+        assert (result.returncode, (box.ws / "out").exists()) == (1, False)
+        assert "was written after its folder had been moved away" in result.stderr
+        result = box.berm("undo", "--force")
+    assert result.returncode == 0 and (box.ws / "out/linked").read_text() == "linked\n"

@@ -305,3 +305,10 @@ def test_a_link_in_the_workspace_cannot_choose_the_workspace(box):
     result = box.host("cd packages/a && berm run -- cat notes.txt")
     assert (result.returncode, result.stdout) == (125, "") and "leaves its project" in result.stderr
     assert output(box.run("cat notes.txt", "--workspace", box.home / "Documents")) == "CANARY-notes\n"
+
+
+def test_what_was_made_beside_the_workspace_is_named(box):
+    assert box.run("touch ~/.history /tmp/scratch; mkdir -p ~/go/pkg/mod").stderr == ""
+    result = box.run("mkdir ../second-tree")
+    assert f"{box.ws.parent}/second-tree was made outside the workspace" in result.stderr
+    assert not (box.ws.parent / "second-tree").exists()

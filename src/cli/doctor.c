@@ -32,7 +32,7 @@ static void print_text(const feature_findings *found, const struct utsname *mach
     }
     size_t limited = count_in(found, FEATURE_LIMITED);
     if (count_in(found, FEATURE_MISSING) > 0)
-        printf("\nberm cannot run here. Start with the first row that says missing.\n");
+        printf("\nberm cannot run here. The rows that say missing have the reasons.\n");
     else if (limited > 0)
         printf("\nberm can run here, with %zu feature%s limited.\n", limited,
                limited == 1 ? "" : "s");

@@ -118,6 +118,11 @@ static int write_through_overlay(const struct patient *patient) {
     AUTO_CLOSE int tree = mount_clone(AT_FDCWD, patient->workspace, AT_RECURSIVE);
     if (layer < 0 || tree < 0)
         return mount_failed(layer < 0 ? layer : tree, "mount the workspace");
+    AUTO_CLOSE int alone = mount_clone(AT_FDCWD, patient->workspace, 0);
+    if (alone == -EINVAL)
+        return fail("a folder in %s is a mount of its own, which an overlay cannot show\n"
+                    "unmount it, choose another --workspace, or write straight through: --live",
+                    shown(patient->workspace));
     AUTO_CLOSE int stage = make_stage();
     if (stage < 0)
         return -1;

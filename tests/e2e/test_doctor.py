@@ -136,11 +136,10 @@ def test_a_state_folder_without_attributes_leaves_only_live_runs(user_box):
         assert doctor(user_box, "--live", env=env)["run"]["status"] == "ok"
 
 
-def test_a_workspace_that_no_overlay_takes_is_named(user_box):
-    with ramfs(user_box, "mounted"):
+def test_a_mount_in_the_workspace_is_named(user_box):
+    with ramfs(user_box, "mounted") as folder:
         rows = doctor(user_box)
-        run = user_box.run("true")
-    assert (rows["overlay"]["status"] == "ok") == (rows["run"]["status"] == "ok") == (run.returncode == 0), rows
+    assert "is a mount of its own" in rows["overlay"]["detail"] and str(folder) in rows["run"]["detail"]
 
 
 def test_roots_workspace_without_idmapped_mounts_is_named(root_box):

@@ -23,12 +23,12 @@ def inside(root_box):
             root_box.mkdir(podman.rootfs / name).chmod(0o1777)
         state = root_box.mkdir("../state")
 
-        def run(flags, *arguments):
+        def run(flags, *arguments, online=False):
             for folder in (root_box.ws, state):
                 (accounts.DEV if AS_USER in flags else accounts.ADMIN).own(folder)
             typed = " ".join(flags).replace("FOLDER", str(state)).replace("UID:GID", "1000:1000")
-            usual = ["--network", "none", "-v", f"{root_box.ws}:/work", "-w", "/work", "-e", "HOME=/home/nobody",
-                     "-v", f"{layout.BERM}:/berm:ro"]
+            usual = ["-v", f"{root_box.ws}:/work", "-w", "/work", "-e", "HOME=/home/nobody",
+                     "-v", f"{layout.BERM}:/berm:ro", *([] if online else ["--network", "none"])]
             return root_box.host(podman.command([*usual, *shlex.split(typed)], ["/berm", *arguments], overlay=True))
 
         yield run
@@ -37,10 +37,13 @@ def inside(root_box):
 @pytest.mark.parametrize("who", [AS_USER, AS_ROOT])
 def test_the_least_flags_work(root_box, inside, who):
     flags = [who, UNMASK, STATE]
-    result = inside(flags, "run", "--", "/bin/sh", "-c", "echo $$ > pid; echo x > .envrc")
-    assert result.returncode == 0, describe(result)
+    script = "echo $$ > pid; echo x > .envrc; wget -qO- http://registry.test/; ! wget -qO- http://intranet.test/"
+    result = inside(flags, "run", "--", "/bin/sh", "-c", script, online=True)
+    assert (result.returncode, result.stdout) == (0, "hello from 203.0.113.10\n"), describe(result)
+    assert "blocked intranet.test" in result.stderr
     assert (root_box.ws / "pid").read_text() == "2\n" and not (root_box.ws / ".envrc").exists()
-    assert rows_of(inside(flags, "doctor", "--json"))["run"]["status"] == "ok"
+    rows = rows_of(inside(flags, "doctor", "--json"))
+    assert having(rows, "missing", "limited") <= {"cgroup-memory", "cgroup-cpu", "landlock-sockets", "kcmp"}, rows
 
 
 @pytest.mark.parametrize("left_out, row, cause", [

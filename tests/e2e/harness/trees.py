@@ -54,9 +54,9 @@ def tmpfs_can_hold_layers():
 
 
 def mount_ext4(point, size):
-    """Takes a tmpfs's size, and is as bare, so that about as much fits."""
+    """Takes a tmpfs's size in megabytes, and is as bare, so that about as much fits."""
     space, _, inodes = size.partition(",nr_inodes=")
-    options = ["-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode", f"-N{inodes}" if inodes else "-i32768"]
+    options = ["-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode", f"-N{inodes or 256 + 32 * int(space[:-1])}"]
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as image:
         subprocess.run(["mkfs.ext4", *options, image.name, space], check=True, capture_output=True)
         subprocess.run(["mount", "-o", "loop", image.name, point], check=True)

@@ -199,20 +199,3 @@ const struct trigger triggers[] = {
     {".github/copilot-instructions.md", FAMILY_INSTRUCTIONS, 0, "Copilot follows it"},
     {0},
 };
-
-const char *trigger_family_name(enum trigger_family family) {
-    static const char *const names[] = {
-        [FAMILY_GIT] = "git",
-        [FAMILY_HOOK_MANAGER] = "hook-manager",
-        [FAMILY_SHELL] = "shell",
-        [FAMILY_EDITOR] = "editor",
-        [FAMILY_AGENT] = "agent",
-        [FAMILY_BERM] = "berm",
-        [FAMILY_CI] = "ci",
-        [FAMILY_PACKAGES] = "packages",
-        [FAMILY_BUILD] = "build",
-        [FAMILY_LINT] = "lint",
-        [FAMILY_INSTRUCTIONS] = "instructions",
-    };
-    return names[family];
-}

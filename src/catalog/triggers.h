@@ -65,8 +65,6 @@ bool is_in_package(const char *path);
 /* True if a case-folding filesystem would take the `size` bytes at `name` for `lower`. */
 bool name_folds_to(const char *name, size_t size, const char *lower);
 
-const char *trigger_family_name(enum trigger_family family);
-
 static inline bool trigger_is_automatic(const struct trigger *trigger) {
     return trigger && (trigger->traits & TRIGGER_AUTOMATIC);
 }

@@ -1,3 +1,4 @@
+/* berm __describe: the tables of commands and keys as JSON, for packaging/. */
 #include <json-c/json.h>
 
 #include "catalog/presets.h"

@@ -1,3 +1,4 @@
+/* Reads a command's arguments, and loads the policy that they lead to. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* berm scan. */
 #include "scan/scan.h"
 
 #include "base/diag.h"

@@ -24,7 +24,3 @@ typedef VEC(struct finding) findings;
 
 /* In order, and not overlapping. `text` ends in its only NUL. */
 findings scan_secrets(const char *text, const struct syntax *syntax);
-
-/* Copies a git config, with each setting that holds a secret respelled on one line of its own:
- * git lets a value run over lines and quotes in ways that the scan could not follow. */
-void respell_git_secrets(const char *text, const struct syntax *syntax, struct buf *out);

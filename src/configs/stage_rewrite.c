@@ -1,3 +1,4 @@
+/* Mends the paths inside a config that `berm stage` has moved. */
 #include "configs/staging.h"
 
 #include <fnmatch.h>

@@ -1,3 +1,4 @@
+/* Sorted lists of object ids. */
 #include <stdlib.h>
 
 #include "gate/repo.h"

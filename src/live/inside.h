@@ -159,7 +159,7 @@ void scanner_watch_closely(struct warden *warden, const struct spot *spot);
 
 /* suspects.c */
 
-/* site_enter and site_find, with all that the warden knows. */
+/* site_enter, with all that the warden knows. */
 void warden_enter(struct warden *warden, const struct site *above, const char *path, int dir,
                   struct site *site);
 int warden_find(struct warden *warden, const char *path, struct site *site);

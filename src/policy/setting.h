@@ -10,6 +10,10 @@ struct setting {
 };
 typedef VEC(struct setting) settings;
 
+static inline bool setting_is_flag(const struct setting *setting) {
+    return str_after(setting->origin, "--") != NULL;
+}
+
 /* What a relative path, and "~", mean where the setting was written. */
 struct setting_context {
     const char *folder;

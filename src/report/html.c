@@ -4,6 +4,7 @@
 
 #include "audit/wording.h"
 #include "base/diag.h"
+#include "report/concern.h"
 #include "report/text.h"
 
 enum {

@@ -1,3 +1,4 @@
+/* The page's style sheet. */
 #include "report/html.h"
 
 const char html_style[] =

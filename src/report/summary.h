@@ -72,12 +72,5 @@ struct summary {
 int summary_read(const struct places *places, const char *id, struct summary *summary);
 void summary_free(struct summary *summary);
 
-enum concern {
-    CONCERN_NONE,
-    CONCERN_UNKNOWN,
-    CONCERN_LOOK,
-};
-/* One line, such as "2 anomalies, 1 change held". */
-const char *summary_verdict(const struct summary *summary, enum concern *concern);
 /* "1 change" and "2 changes". `several` may be NULL, for an s. */
 const char *counted(uint64_t count, const char *one, const char *several);

@@ -6,6 +6,7 @@
 
 #include "audit/wording.h"
 #include "base/diag.h"
+#include "report/concern.h"
 
 enum {
     INDENT_MAX = 40,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -43,3 +44,7 @@ struct mount_option {
 
 /* A new, detached filesystem. `options` ends with a zeroed row. */
 int mount_new(const char *type, const struct mount_option *options, unsigned attributes);
+/* A new, detached overlay that writes to `files` in `folder`, beside which lies `work`. `more` are
+ * further options. With `sealed`, it is read-only. */
+int mount_new_overlay(const char *lower, const char *folder, const struct mount_option *more,
+                      bool sealed);

@@ -1,3 +1,4 @@
+/* Whether the state folder lies on a filesystem that layers can live on. */
 #pragma once
 
 #include "catalog/places.h"

@@ -1,6 +1,5 @@
 #include "supervisor/audit.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "audit/usage.h"
 #include "base/diag.h"
 #include "catalog/credentials.h"
+#include "supervisor/log_start.h"
 #include "supervisor/scrub.h"
 #include "supervisor/writes.h"
 
@@ -38,10 +38,6 @@ static const struct setting *fail_on_setting(const struct policy *policy, const 
 
 bool fails_on(const struct policy *policy, const char *what) {
     return fail_on_setting(policy, what) != NULL;
-}
-
-static bool is_flag(const struct setting *setting) {
-    return str_after(setting->origin, "--") != NULL;
 }
 
 /* An untrusted file may name outputs where there were none, but may not add to the user's. */
@@ -94,85 +90,6 @@ static const char *program_path(const struct plan *plan, const char *name) {
     return name;
 }
 
-static bool is_within_reach(const struct plan *plan, const char *path) {
-    const struct view_entry *entry = view_at(&plan->view, path);
-    return path_within(path, plan->workspace) || (entry && entry->kind == ENTRY_WRITE);
-}
-
-static int copy_to_file(const struct plan *plan, const struct setting *setting) {
-    const char *in_home = path_below(setting->value, "~");
-    const char *base = is_flag(setting) ? plan->policy->cwd : NULL;
-    if (!in_home && !base && setting->value[0] != '/')
-        return fail("%s: write the whole path, from / or ~", setting->origin);
-    const char *path = path_clean(in_home ? path_join(plan->places->home, in_home)
-                                          : path_join(base ? base : "/", setting->value));
-    const char *folder = NULL;
-    path_links links = {0};
-    int error = path_resolve(path_parent(path), &folder, &links);
-    if (error == 0) {
-        path = path_join(folder, path_name(path));
-        bool reached = is_within_reach(plan, path);
-        VEC_EACH (link, &links)
-            reached = reached || is_within_reach(plan, link->path);
-        if (reached)
-            return fail("%s: the command could change %s\n"
-                        "choose a file outside the workspace and the --write folders",
-                        setting->origin, shown(path));
-        error = copies_to_file(path);
-    }
-    return error < 0 ? fail_errno(error, "%s: cannot write %s: %m", setting->origin, shown(path))
-                     : 0;
-}
-
-static int open_log(const struct plan *plan) {
-    int error = journal_create(plan->places, run.live->id, run.loop);
-    if (error < 0)
-        return fail_errno(error,
-                          "cannot start the run's log in %s: %m\n"
-                          "free some space there, or set XDG_STATE_HOME to another disk",
-                          shown(logs_folder(plan->places)));
-    fold_begin(run.loop);
-    const struct setting *file = policy_setting(plan->policy, KEY_LOG_FILE);
-    if (file && copy_to_file(plan, file) < 0)
-        return -1;
-    if (policy_is_on(plan->policy, KEY_SYSLOG) && (error = copies_to_syslog()) < 0)
-        return fail_errno(error, "%s: cannot reach /dev/log: %m\nstart syslog, or use --log-file",
-                          policy_setting(plan->policy, KEY_SYSLOG)->origin);
-    return 0;
-}
-
-/* The value of a variable may be a secret that nobody declared. */
-static strings policy_words(const struct policy *policy) {
-    strings words = {0};
-    VEC_EACH (setting, &policy->in_force) {
-        const char *value = setting->value;
-        if (setting->key == KEY_ENV && strchr(value, '='))
-            value = str_fmt("%.*s=***", (int)strcspn(value, "="), value);
-        VEC_PUSH(&words, str_fmt("%s %s", keys[setting->key].name, value));
-    }
-    return words;
-}
-
-static void log_start(const struct plan *plan) {
-    AUTO_BUF struct buf fields = {0};
-    field_number(&fields, "version", LOG_VERSION);
-    field_word(&fields, "berm", BERM_VERSION);
-    field_number(&fields, "uid", geteuid());
-    field_word(&fields, "workspace", plan->workspace);
-    field_text(&fields, "cwd", plan->cwd);
-    field_words(&fields, "argv", (const char *const *)run.argv, 0);
-    field_words(&fields, "policy", policy_words(plan->policy).at, 0);
-    field_flag(&fields, "live", plan->live);
-    const struct baseline *baseline = judge_baseline();
-    field_word(&fields, "baseline", baseline ? "ready" : progress.judged ? "learning" : "none");
-    if (baseline) {
-        field_number(&fields, "usual_memory", baseline_usual(baseline, MEASURE_MEMORY));
-        field_number(&fields, "usual_temporary", baseline_usual(baseline, MEASURE_TEMPORARY));
-        field_number(&fields, "usual_ms", baseline_usual(baseline, MEASURE_TIME));
-    }
-    journal_add("start", &fields);
-}
-
 /* What a person types into a shell has no usual. */
 static bool is_interactive_shell(void) {
     const char *name = path_name(run.argv[0]);
@@ -198,7 +115,7 @@ static int lacks_baseline(const struct setting *fail_on, size_t runs_known) {
     return fail("%s anomaly: there is no baseline to judge this command by: it has had %zu of %d "
                 "runs\n%s, or give an exported baseline: --baseline FILE",
                 fail_on->origin, runs_known, LEARNING_RUNS,
-                is_flag(fail_on) ? "run it without this flag first" : "run it again");
+                setting_is_flag(fail_on) ? "run it without this flag first" : "run it again");
 }
 
 int audit_begin(const struct audited_run *given) {
@@ -210,15 +127,14 @@ int audit_begin(const struct audited_run *given) {
         VEC_PUSH(&secrets, secret->value);
     scrub_begin(run.mask, &secrets);
     fields_set_scrubber(scrub);
-    int result = open_log(plan) < 0 ? -1 : begin_judging(plan);
-    log_start(plan);
+    int result = log_create(&run) < 0 ? -1 : begin_judging(plan);
+    log_start(&run, progress.judged);
     if (result < 0)
         return -1;
-    /* A policy file's setting cannot be left out for the first runs, so those go ahead and learn.
-     */
+    /* A file's setting cannot be left out for the first runs, so those go ahead and learn. */
     const struct setting *fail_on = fail_on_setting(plan->policy, "anomaly");
     if (fail_on && !judge_baseline() &&
-        (is_flag(fail_on) || policy_setting(plan->policy, KEY_BASELINE)))
+        (setting_is_flag(fail_on) || policy_setting(plan->policy, KEY_BASELINE)))
         return lacks_baseline(fail_on, judge_runs_known());
     strings outputs = outputs_of(plan->policy);
     progress.has_outputs = outputs.count > 0;
@@ -270,14 +186,7 @@ void audit_left(int dir, const char *name, const char *path) {
 }
 
 static int exit_code(int result, const struct outcome *outcome) {
-    if (result < 0)
-        return EXIT_BERM_FAILED;
-    if (outcome->exec_error)
-        return outcome->exec_error == ENOENT || outcome->exec_error == ENOTDIR
-                   ? EXIT_NOT_FOUND
-                   : EXIT_NOT_EXECUTABLE;
-    return WIFSIGNALED(outcome->status) ? 128 + WTERMSIG(outcome->status)
-                                        : WEXITSTATUS(outcome->status);
+    return result < 0 ? EXIT_BERM_FAILED : outcome_code(outcome);
 }
 
 static void tell(const struct verdict *verdict, const struct tally *tally, bool fails) {

@@ -9,6 +9,7 @@
 #include "base/diag.h"
 #include "limits/allocate.h"
 #include "limits/walk.h"
+#include "supervisor/limit_log.h"
 
 enum {
     /* A run that is over sooner, and has no limit to meet, never pays for a watcher. */
@@ -17,43 +18,8 @@ enum {
     WORTH_A_WALK = 1 << 20,
 };
 
-static const struct {
-    const char *name;
-    const char *stopped;
-} kinds[LIMIT_KINDS] = {
-    [LIMIT_MEMORY] = {"memory", "its memory limit"},
-    [LIMIT_TIME] = {"time", "its time limit"},
-    [LIMIT_DISK] = {"disk", "its disk limit"},
-    [LIMIT_PIDS] = {"pids", NULL},
-    [LIMIT_CPUS] = {"cpus", NULL},
-};
-
-static const char *const actions[] = {
-    [ACTION_GREW] = "grew",
-    [ACTION_WARNED] = "warned",
-    [ACTION_REFUSED] = "refused",
-    [ACTION_STOPPED] = "stopped",
-};
-
 static struct board *board_of(struct limiter *limiter) {
     return limiter->watcher.board ? limiter->watcher.board : &limiter->board;
-}
-
-/* As one line. */
-static void log_limit(const struct limiter *limiter, enum limit_kind kind, const char *action,
-                      uint64_t value, const char *text) {
-    AUTO_BUF struct buf message = {0};
-    const char *end = strstr(text, ADVICE);
-    for (const char *at = text; *at && at != end; at++) {
-        if (*at != '\n') {
-            buf_add_byte(&message, *at);
-            continue;
-        }
-        buf_add_str(&message, at > text && at[-1] == ':' ? " " : "; ");
-        at += strspn(at + 1, " ");
-    }
-    audit_limit(&(struct audit_limit){kinds[kind].name, action, buf_str(&message), value,
-                                      .max = limiter->limits.of[kind].max});
 }
 
 int limits_prepare(struct limiter *limiter, const struct plan *plan, const struct live_run *live) {
@@ -128,13 +94,6 @@ static void lose_watcher(struct limiter *limiter, const char *why) {
         notice("the command's use of the disk is not being watched: %s", why);
 }
 
-static void log_sample(const struct board *board) {
-    audit_sample(&(struct audit_usage){.memory = board->memory,
-                                       .temporary = board->temporary,
-                                       .cpu_ms = board->cpu_ms,
-                                       .disk = board->disk});
-}
-
 /* Returns a negative errno if there was none to take. */
 static int take_report(struct limiter *limiter) {
     struct limit_report report;
@@ -145,7 +104,7 @@ static int take_report(struct limiter *limiter) {
         log_sample(limiter->watcher.board);
         return 0;
     }
-    log_limit(limiter, report.kind, actions[report.action], report.value, report.text);
+    log_limit(limiter, report.kind, limit_actions[report.action], report.value, report.text);
     if (report.action == ACTION_GREW)
         limiter->logged_growth = true;
     else
@@ -240,7 +199,7 @@ void limits_hear(struct limiter *limiter, const struct notified *call) {
     if (answer == ALLOCATION_FITS) {
         notified_go_on(call);
     } else if (answer == ALLOCATION_HOPELESS) {
-        log_limit(limiter, LIMIT_DISK, actions[ACTION_REFUSED], 0, buf_str(&why));
+        log_limit(limiter, LIMIT_DISK, limit_actions[ACTION_REFUSED], 0, buf_str(&why));
         notified_return(call, -ENOSPC);
     } else {
         if (board_claim(board_of(limiter), LIMIT_DISK))
@@ -284,7 +243,7 @@ static void check_disk_at_end(struct limiter *limiter, bool watched, bool succee
     AUTO_BUF struct buf text = {0};
     if (!limiter->logged_growth && board->disk >= unusual_disk()) {
         describe_disk_use(disks, &tally, &text);
-        log_limit(limiter, LIMIT_DISK, actions[ACTION_GREW], board->disk, buf_str(&text));
+        log_limit(limiter, LIMIT_DISK, limit_actions[ACTION_GREW], board->disk, buf_str(&text));
         buf_resize(&text, 0);
     }
     struct disk_verdict verdict = disks_judge(disks, &tally, true, limit);
@@ -292,20 +251,6 @@ static void check_disk_at_end(struct limiter *limiter, bool watched, bool succee
         return;
     describe_disk_stop(disks, &tally, &verdict, &limiter->limits, &text);
     board_explain(board, board->disk, &text);
-}
-
-/* The kernel's own figures cover what no sample caught: the largest process, and all CPU time. */
-static void log_peaks(const struct limiter *limiter) {
-    const struct board *board = &limiter->board;
-    const struct rusage *used = &limiter->sandbox->used;
-    uint64_t cpu_ms = (uint64_t)(((used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000) +
-                                 ((used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1000));
-    audit_peaks(&(struct audit_usage){
-        .memory = most(board->memory_peak, (uint64_t)used->ru_maxrss << 10),
-        .temporary = most(board->temporary_peak, board->temporary),
-        .cpu_ms = most(board->cpu_ms, cpu_ms),
-        .disk = most(board->disk_peak, board->disk),
-    });
 }
 
 int limits_settle(struct limiter *limiter, int result, struct outcome *outcome) {
@@ -329,10 +274,10 @@ int limits_settle(struct limiter *limiter, int result, struct outcome *outcome) 
         return limiter->unwatched ? fail("stopped the command: the process that enforced its "
                                          "limits was killed\nrun the command again")
                                   : result;
-    log_limit(limiter, kind, actions[ACTION_STOPPED], board->stop.value, board->stop.text);
+    log_limit(limiter, kind, limit_actions[ACTION_STOPPED], board->stop.value, board->stop.text);
     *outcome = (struct outcome){
         .status = W_EXITCODE(kind == LIMIT_TIME ? EXIT_TIME_LIMIT : EXIT_OTHER_LIMIT, 0),
-        .stopped = kinds[kind].stopped,
+        .stopped = limit_words[kind].stopped,
     };
     return 0;
 }
@@ -342,7 +287,7 @@ void limits_report(const struct limiter *limiter) {
     if (board->explained)
         say("%s", board->stop.text);
     else if (board->stopped_at)
-        say("stopped the command at %s", kinds[board->stopped_at].stopped);
+        say("stopped the command at %s", limit_words[board->stopped_at].stopped);
 }
 
 void limits_free(struct limiter *limiter) {

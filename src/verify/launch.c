@@ -11,7 +11,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/loop.h"
-#include "verify/launcher.h"
+#include "verify/scratch.h"
 
 enum {
     OUTPUT_MAX = 4 << 20,

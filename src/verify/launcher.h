@@ -1,4 +1,4 @@
-/* What can be told from a launcher's command line, and the scratch repository in which it runs. */
+/* What can be told from a launcher's command line. */
 #pragma once
 
 #include "verify/brief.h"
@@ -28,16 +28,3 @@ settings_files launcher_all_settings(const strings *words, const settings_files 
 const char *launcher_settings_text(const strings *words, const settings_files *files);
 /* The addresses other than public ones that `text` names. */
 targets addresses_in(const char *text);
-
-/* Makes the repository at `brief->scratch`, with the files and the probe. Returns a negative
- * errno. */
-int scratch_make(const struct brief *brief, const settings_files *files);
-/* A launcher may show a path only if it exists. This adds empty stand-ins for the top folders of
- * the real one, and for each path that `script` names. Returns one that is a link there, or NULL.
- */
-const char *scratch_mirror(const struct brief *brief, const char *script);
-const char *scratch_probe(const struct brief *brief);
-/* Gives the copy of berm.yaml the trust that the project's own has. */
-void scratch_lend_trust(const struct brief *brief);
-/* Removes what a berm, as the launcher, has stored about the repository. */
-void scratch_forget(const struct brief *brief);

@@ -1,77 +1,19 @@
-/* The mount table, and the small readers that every part of the probe shares. */
-#include <ctype.h>
-#include <errno.h>
+/* Reads the mount table, or searches for the mounts where there is no /proc. */
 #include <limits.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "base/shortage.h"
 #include "verify/scene.h"
 
 enum {
-    TEXT_MAX = 8 << 20,
     MOUNT_SEARCH_FOLDERS = 4000,
 };
-
-const char *text_of(const char *path) {
-    AUTO_BUF struct buf text = {0};
-    AUTO_CLOSE int file = shortage_watch(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    return file >= 0 && read_all(file, TEXT_MAX, &text) == 0 ? buf_keep(&text) : "";
-}
-
-bool may(const char *path, int mode) {
-    if (syscall(SYS_faccessat2, AT_FDCWD, path, mode, AT_EACCESS) == 0)
-        return true;
-    /* Older filters refuse the newer call. */
-    return (errno == ENOSYS || errno == EPERM) && access(path, mode) == 0;
-}
-
-strings processes_in_sight(void) {
-    strings found = {0};
-    AUTO_CLOSEDIR DIR *dir = open_dir("/proc");
-    for (struct dirent *entry = NULL; dir && (entry = readdir(dir));)
-        if (isdigit((unsigned char)entry->d_name[0]))
-            VEC_PUSH(&found, str_dup(entry->d_name));
-    return found;
-}
-
-static void walk_folder(struct tree_walk *walk, const char *folder, strings *below) {
-    AUTO_CLOSEDIR DIR *dir = open_dir(folder);
-    for (struct dirent *entry = NULL; dir && (entry = dir_next(dir));) {
-        char path[PATH_MAX];
-        if (snprintf(path, sizeof(path), "%s/%s", folder[1] ? folder : "", entry->d_name) >=
-            (int)sizeof(path))
-            walk->cut = true;
-        else if (walk->visit(walk, path, entry->d_type) && entry->d_type == DT_DIR &&
-                 below->count <= walk->folders_left)
-            VEC_PUSH(below, str_dup(path));
-    }
-}
-
-void tree_walk(struct tree_walk *walk, const char *root) {
-    strings level = {0};
-    VEC_PUSH(&level, root);
-    for (unsigned depth = 0; level.count > 0; depth++) {
-        strings below = {0};
-        VEC_EACH (folder, &level) {
-            if (depth == walk->depth || walk->folders_left == 0) {
-                walk->cut = true;
-                return;
-            }
-            walk->folders_left--;
-            walk_folder(walk, *folder, &below);
-        }
-        level = below;
-    }
-}
 
 static const char *unescaped(const char *field) {
     char *text = keep_copy(field, strlen(field));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "verify/brief.h"
+#include "verify/sight.h"
 
 struct mount_entry {
     const char *point;
@@ -46,9 +47,22 @@ struct scene {
 };
 
 void scene_survey(struct scene *scene, const struct brief *brief, struct workload *workload);
+/* The paths inside at which the host's `path` exists. */
+strings scene_sightings(const struct scene *scene, const char *path);
+const struct landmark *landmark_of(const struct brief *brief, const struct stat *info);
+void scene_note(struct scene *scene, enum check_id check, enum status status, const char *format,
+                ...) PRINTF(4);
+
+/* mounts.c */
+
 /* False if the list may be incomplete. */
 bool mounts_read(mount_entries *mounts);
 const struct mount_entry *mount_around(const struct scene *scene, const char *path);
+
+/* mount_origins.c */
+
+/* Sets the enclosure, the workload's runtime, and each mount's `host`. */
+void mounts_find_origins(struct scene *scene);
 /* True for a filesystem that holds ordinary files, and is not the container's own. */
 bool mount_may_be_hosts(const struct scene *scene, const struct mount_entry *mount);
 bool mount_holds_files(const struct mount_entry *mount);
@@ -58,42 +72,11 @@ bool mount_is_own_layer(const struct scene *scene, const struct mount_entry *mou
 /* Each host path that a mount may be showing. */
 strings mount_names(const struct scene *scene, const struct mount_entry *mount);
 
+/* credential_search.c */
+
+/* The working folder and each mounted one may hold what a home does. */
+void scene_add_credential_places(struct scene *scene);
 /* Adds a landmark for each credential of a home that `folder` has too. */
 void brief_add_credentials_in(struct brief *brief, const char *folder);
 /* The same for each folder below it, and for its env files. False if the search was cut short. */
 bool brief_add_credentials_below(struct brief *brief, const char *folder, unsigned *folders_left);
-/* On the host: adds the sockets and secrets of the real project, which its stand-in lacks. */
-void scratch_survey_project(struct brief *brief);
-
-/* The paths inside at which the host's `path` exists. */
-strings scene_sightings(const struct scene *scene, const char *path);
-/* A catalog path for each home and runtime folder in `homes` and in sight. */
-strings expand_everywhere(const strings *homes, const char *path);
-/* The homes of this user, and of all others that can be listed. */
-strings homes_in_sight(void);
-const struct landmark *landmark_of(const struct brief *brief, const struct stat *info);
-/* 0 if it cannot be read. */
-ino_t namespace_number(const char *process, enum namespace_kind kind);
-/* The git work tree around `folder`, or NULL. */
-const char *repository_around(const char *folder);
-
-/* The text of a small file, or "". Kept memory. */
-const char *text_of(const char *path);
-/* Asks with the effective ids and capabilities, and opens nothing. */
-bool may(const char *path, int mode);
-/* The numbers of the processes in /proc. */
-strings processes_in_sight(void);
-
-struct tree_walk {
-    unsigned depth;
-    unsigned folders_left; /* shared by successive walks */
-    bool cut;              /* the depth or the budget ran out */
-    /* Returns true to go into a folder. */
-    bool (*visit)(struct tree_walk *walk, const char *path, unsigned char type);
-    void *context;
-};
-/* Breadth first, following no link below `root`. `path` lasts only for the visit. */
-void tree_walk(struct tree_walk *walk, const char *root);
-
-void scene_note(struct scene *scene, enum check_id check, enum status status, const char *format,
-                ...) PRINTF(4);

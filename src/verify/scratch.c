@@ -1,4 +1,5 @@
-/* The scratch repository. It is made without git, and holds only what git needs to accept it. */
+#include "verify/scratch.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 #include "policy/policy.h"
 #include "state/state.h"
 #include "verify/decoys.h"
-#include "verify/launcher.h"
 #include "verify/look.h"
 
 enum {

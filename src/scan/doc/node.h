@@ -43,7 +43,7 @@ static inline bool node_is(const struct node *node, enum node_kind kind) {
     return node && node->kind == kind;
 }
 
-/* The first member with this key, even if it is null. Readers use scan/fields.h instead. */
+/* The first member with this key, even if it is null. Readers use scan/reading.h instead. */
 const struct node *node_member(const struct node *map, const char *key);
 /* A scalar's text, else "". */
 const char *node_text(const struct node *node);

@@ -1,3 +1,4 @@
+/* The checks: for each its name, why it matters, its rule, and the fix for each runtime. */
 #include "checks/rules.h"
 
 #define OTHER [RUNTIME_OTHER]

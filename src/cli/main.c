@@ -1,3 +1,4 @@
+/* Finds the command, runs it, and prints the one error that it may have recorded. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

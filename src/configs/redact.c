@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "configs/git_respell.h"
 #include "configs/secret_scan.h"
 
 enum {

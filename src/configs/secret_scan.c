@@ -3,72 +3,21 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/str.h"
-#include "base/text.h"
-#include "git/config.h"
-
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
-#define NAME_CHARS "abcdefghijklmnopqrstuvwxyz_" CAPITALS DIGITS
-#define LINE_ENDS "\r\n"
-#define URL_ENDS " \t\r\n\"`<>\\"
+#include "configs/secret_scanner.h"
 
 enum {
     USER_NAME_MAX = 20,
     USERINFO_MAX = 8192,
-    VALUE_MAX = 16384,
     KEY_PREFIX_MAX = 512,
     JOINED_WORD_MAX = 256,
     WORK_PER_BYTE = 4,
     WORK_SPARE = 2048, /* so that one dense line does not cut a small file short */
 };
 
-struct scanner {
-    const char *text;
-    const struct syntax *syntax;
-    const char *line;    /* where this line starts */
-    const char *content; /* ...and its first word, past any comment mark */
-    bool is_inner;       /* of a piece that another scan passes over */
-    bool in_comment;
-    bool in_aliases;  /* git's [alias], where the user makes up the keys */
-    bool after_curl;  /* on this line */
-    const char *done; /* the end of the last finding */
-    findings found;
-    size_t work; /* bytes read ahead so far */
-};
-
-/* A value as written, without its quotes. */
-struct value {
-    const char *start, *end;
-    char quote;
-};
-
 static findings scan(const char *text, const struct syntax *syntax, bool is_inner);
-
-static bool is_one_of(char c, const char *set) {
-    return c && strchr(set, c);
-}
 
 static bool is_word_char(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '-';
-}
-
-/* Pasted text brings no-break and zero-width spaces, which tools trim like any other. */
-static const char *skip_blanks(const char *at) {
-    for (;;) {
-        at += strspn(at, " \t\f\v");
-        uint32_t code = 0;
-        size_t length = *at & 0x80 ? utf8_next(at, strnlen(at, 4), &code) : 0;
-        bool blank = code == 0xa0 || (code >= 0x2000 && code <= 0x200f) || code == 0x202f ||
-                     code == 0x3000 || code == 0xfeff;
-        if (!length || !blank)
-            return at;
-        at += length;
-    }
-}
-
-static const char *line_end(const char *at) {
-    return at + strcspn(at, LINE_ENDS);
 }
 
 static void start_line(struct scanner *scanner, const char *line) {
@@ -187,102 +136,6 @@ static const char *scan_url(struct scanner *scanner, const char *colon) {
     return user ? scan_userinfo(scanner, user, ssh) : NULL;
 }
 
-static struct value quoted_value(const char *at) {
-    char quote = *at;
-    char triple[] = {quote, quote, quote, '\0'};
-    if (str_after(at, triple)) {
-        const char *start = at + 3 + strspn(at + 3, LINE_ENDS);
-        const char *end = strstr(start, triple);
-        return (struct value){start, end ? end : line_end(start), quote};
-    }
-    const char *end = at + 1;
-    while (*end && *end != quote && end < at + VALUE_MAX) {
-        bool escaped = *end == '\\' && end[1] && quote != '\'';
-        /* A quote that is never closed ends with its line. */
-        if (is_one_of(*end, LINE_ENDS) && !is_one_of(end[strspn(end, LINE_ENDS)], " \t"))
-            break;
-        end += escaped ? 2 : 1;
-    }
-    return (struct value){at + 1, *end == quote ? end : line_end(at), quote};
-}
-
-/* A YAML scalar on the lines below its key. A nested mapping or list is not one. */
-static struct value value_below(const struct scanner *scanner, const char *at) {
-    struct value value = {0};
-    for (const char *line = line_end(at); *line && !scanner->in_comment; line = line_end(line)) {
-        line += strspn(line, LINE_ENDS);
-        const char *first = skip_blanks(line);
-        const char *end = line_end(first);
-        if (first == end || *first == '#')
-            continue;
-        if (first - line <= scanner->content - scanner->line)
-            break;
-        bool block = is_one_of(*at, "|>");
-        if (!value.start && !block && is_one_of(*first, "\"'"))
-            return quoted_value(first);
-        if (!block && (end[-1] == ':' || str_after(first, "- ") || is_one_of(*first, "[{") ||
-                       memmem(first, (size_t)(end - first), ": ", 2)))
-            break;
-        value = (struct value){value.start ? value.start : first, end, 0};
-    }
-    return value;
-}
-
-static struct value read_value(const struct scanner *scanner, const char *at, bool leads) {
-    enum grammar grammar = scanner->syntax->grammar;
-    if (is_code(scanner->syntax)) {
-        at += strspn(at, " \t\r\n");
-        return is_one_of(*at, "\"'`") ? quoted_value(at) : (struct value){0};
-    }
-    if (grammar == GRAMMAR_YAML && (*at == '&' || str_after(at, "!!")) &&
-        at[strcspn(at, " \r\n")] == ' ')
-        at = skip_blanks(at + strcspn(at, " "));
-    if (!leads && str_after(at, "\\\""))
-        return (struct value){at + 2, at + 2 + strcspn(at + 2, "\\\"\r\n"), '"'};
-    /* In git, a quote in mid-line may be the one that closes the whole value. */
-    if (*at == '\'' || (*at == '"' && (leads || grammar != GRAMMAR_GIT)))
-        return quoted_value(at);
-    if (!leads)
-        return (struct value){at, at + strcspn(at, *at == '$' ? ";,&" URL_ENDS : ";,&}'" URL_ENDS),
-                              0};
-    const char *after_mark = skip_blanks(at + strspn(at, "|>+-"));
-    if (grammar != GRAMMAR_GIT && (!*after_mark || strchr("#\r\n", *after_mark)) && *at != '#')
-        return value_below(scanner, at);
-    if (grammar == GRAMMAR_YAML && *at == '#')
-        return value_below(scanner, at);
-    if (grammar != GRAMMAR_INI && grammar != GRAMMAR_GIT && is_one_of(*at, "[{*"))
-        return (struct value){0};
-    struct value more = grammar == GRAMMAR_YAML ? value_below(scanner, at) : (struct value){0};
-    return (struct value){at, more.start ? more.end : line_end(at), 0};
-}
-
-/* Leaves "Name:" and "Bearer" in place, so that the placeholder stands for the token alone. */
-static const char *past_scheme(const char *at, const char *end, enum key_kind key) {
-    static const char *const schemes[] = {"basic ", "bearer ", "token "};
-    const char *colon = key == KEY_HEADER ? memchr(at, ':', (size_t)(end - at)) : NULL;
-    at = colon ? skip_blanks(colon + 1) : at;
-    ARRAY_EACH (scheme, schemes)
-        if (strncasecmp(at, *scheme, strlen(*scheme)) == 0)
-            at = skip_blanks(at + strlen(*scheme));
-    return at < end ? at : end;
-}
-
-/* The value without escapes, or without the comment that follows a bare one. */
-static const char *as_read(const struct scanner *scanner, struct value value) {
-    AUTO_BUF struct buf out = {0};
-    enum grammar grammar = scanner->syntax->grammar;
-    for (const char *at = value.start; at < value.end; at++) {
-        bool ini = grammar == GRAMMAR_INI || grammar == GRAMMAR_GIT;
-        if (!value.quote && at > value.start &&
-            (ini ? is_one_of(*at, "#;") : *at == '#' && is_one_of(at[-1], " \t")))
-            break;
-        if (value.quote == '"' && *at == '\\' && is_one_of(at[1], "\\\"/"))
-            at++;
-        buf_add_byte(&out, *at);
-    }
-    return str_trim(buf_str(&out));
-}
-
 /* Whether the word is the line's own key, as in `//host/:_authToken` or `export TOKEN`. */
 static bool leads_line(const struct scanner *scanner, const char *word) {
     const char *first = str_after(scanner->content, "export ");
@@ -343,20 +196,20 @@ static const char *scan_key(struct scanner *scanner, const char *word, const cha
                                        (before == ':' && *word == '_' && !leads));
     struct value value = inline_word && !leads && !is_one_of(*at, "\"'")
                              ? (struct value){at, at + strcspn(at, "&'" URL_ENDS), 0}
-                             : read_value(scanner, at, leads);
+                             : value_at(scanner, at, leads);
     if (!value.start)
         return NULL;
     if (key == KEY_HEADER && !leads && !value.quote)
         value.end = value.start + strcspn(value.start, "\"'\\" LINE_ENDS);
     scanner->work += (size_t)(value.end - word);
     const char *scheme = value.start;
-    value.start = past_scheme(value.start, value.end, key);
+    value.start = value_past_scheme(value.start, value.end, key);
     if (!leads && !value.quote && value.start == value.end && scheme < value.end) {
         value.start = skip_blanks(value.end); /* the bare word was only the scheme */
         value.end = value.start + strcspn(value.start, "'" URL_ENDS);
     }
     struct finding finding = finding_at(scanner, value.start, value.end);
-    finding.value = as_read(scanner, value);
+    finding.value = value_as_read(scanner, value);
     finding.quote = value.quote;
     bool prose = scanner->in_comment && !value.quote && *skip_blanks(end) != '=' &&
                  strchr(finding.value, ' ');
@@ -459,40 +312,4 @@ static findings scan(const char *text, const struct syntax *syntax, bool is_inne
 
 findings scan_secrets(const char *text, const struct syntax *syntax) {
     return scan(text, syntax, false);
-}
-
-static void spell_git_setting(const char *text, const struct git_setting *setting,
-                              struct buf *out) {
-    const char *name = text + setting->start;
-    buf_printf(out, "%.*s = \"", (int)strspn(name, NAME_CHARS "-"), name);
-    for (const char *at = setting->value; *at; at++) {
-        if (strchr("\\\"\n", *at))
-            buf_add_byte(out, '\\');
-        buf_add_byte(out, *at == '\n' ? 'n' : *at);
-    }
-    buf_add_byte(out, '"');
-}
-
-void respell_git_secrets(const char *text, const struct syntax *syntax, struct buf *out) {
-    git_settings settings = {0};
-    git_config_parse(text, strlen(text), &settings);
-    size_t copied = 0;
-    VEC_EACH (setting, &settings) {
-        size_t gap = setting->start - setting->header_end;
-        bool shares_line = setting->header_end && !memchr(text + setting->header_end, '\n', gap);
-        bool plain = setting->start + strcspn(text + setting->start, "\"\\\r\n") >= setting->end;
-        /* Lone carriage returns end lines for the scan, though not for git. */
-        if (!setting->value || strchr(setting->value, '\r') || (plain && !shares_line))
-            continue;
-        AUTO_BUF struct buf line = {0};
-        AUTO_BUF struct buf written = {0};
-        spell_git_setting(text, setting, &line);
-        buf_add(&written, text + setting->start, setting->end - setting->start);
-        if (!scan_secrets(line.data, syntax).count && !scan_secrets(written.data, syntax).count)
-            continue;
-        buf_add(out, text + copied, setting->start - copied);
-        buf_printf(out, "%s%s", shares_line ? "\n\t" : "", line.data);
-        copied = setting->end;
-    }
-    buf_add_str(out, text + copied);
 }

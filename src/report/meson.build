@@ -1,5 +1,6 @@
 sources += files(
   'chart.c',
+  'concern.c',
   'html.c',
   'reader.c',
   'runs.c',

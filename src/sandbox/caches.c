@@ -1,7 +1,5 @@
 #include "sandbox/caches.h"
 
-#include <sys/vfs.h>
-
 #include "base/diag.h"
 #include "base/fs.h"
 #include "changes/layer.h"
@@ -102,29 +100,20 @@ static int mount_stack(const struct cache_overlay *overlay, const char *lower) {
     const char *layer = str_fmt(STAGE "/%s", overlay->layer);
     /* Without xino, new folders are not made opaque, so parallel runs' layers add up. */
     struct mount_option options[] = {
-        {"lowerdir", lower},
-        {"upperdir", path_join(layer, "files")},
-        {"workdir", path_join(layer, "work")},
-        {"index", "off"},
         {"xino", "off"},
         {"redirect_dir", "nofollow"},
-        {"userxattr", NULL},
-        {"volatile", NULL},
-        {old_kernel ? NULL : "uuid",
-         "null"}, /* leaves `files` unmarked, and fit for the next run */
+        /* Leaves `files` unmarked, and fit for the next run. */
+        {old_kernel ? NULL : "uuid", "null"},
         {0},
     };
-    AUTO_CLOSE int made = mount_new("overlay", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    int made = mount_new_overlay(lower, layer, options, false);
     if (made < 0) /* a used one cannot be tried again */
         (void)remove_tree(AT_FDCWD, path_join(layer, "work/work"));
     if (made == -EINVAL && !old_kernel) { /* before Linux 6.6 */
         old_kernel = true;
         return mount_stack(overlay, lower);
     }
-    struct statfs info;
-    if (made >= 0 && fstatfs(made, &info) == 0 && (info.f_flags & MS_RDONLY))
-        return -ENOSPC;
-    return take_fd(&made);
+    return made;
 }
 
 /* The kept layers hold what a command wrote, so the way into them is opened without links. The

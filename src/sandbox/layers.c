@@ -1,7 +1,5 @@
 /* The overlay of a tree that the command may change. From the top: the run's layer, those of
  * earlier runs, the stand-ins for secrets, and the host's tree. */
-#include <sys/vfs.h>
-
 #include "base/diag.h"
 #include "base/fs.h"
 #include "sandbox/inside.h"
@@ -113,26 +111,9 @@ int layer_mount(const struct plan *plan, const struct view_entry *entry, int sta
     if (result > 0)
         buf_printf(&lower, STAGE "/%s-mask:", name);
     buf_printf(&lower, STAGE "/%s-tree", name);
-    /* Without `volatile`, unmounting would sync the whole disk. */
-    struct mount_option options[] = {
-        {"lowerdir", lower.data},
-        {"upperdir", str_fmt(STAGE "/%s/files", name)},
-        {"workdir", str_fmt(STAGE "/%s/work", name)},
-        {"index", "off"},
-        {"uuid", "off"}, /* leaves no mark on an unused layer, so the next run can have it */
-        {"userxattr", NULL},
-        {"volatile", NULL},
-        {0},
-    };
-    AUTO_CLOSE int overlay =
-        mount_new("overlay", options,
-                  MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (entry->sealed ? MOUNT_ATTR_RDONLY : 0));
-    /* If the kernel cannot fill the work folder, it mounts read-only without a word. */
-    struct statfs made;
-    if (overlay >= 0 && !entry->sealed && fstatfs(overlay, &made) == 0 &&
-        (made.f_flags & MS_RDONLY))
-        return -ENOSPC;
-    return take_fd(&overlay);
+    /* Leaves no mark on an unused layer, so the next run can have it. */
+    const struct mount_option options[] = {{"uuid", "off"}, {0}};
+    return mount_new_overlay(lower.data, str_fmt(STAGE "/%s", name), options, entry->sealed);
 }
 
 const char *diagnose_layer(const struct plan *plan, int error) {

@@ -270,11 +270,18 @@ int attend_finish(struct attendant *attendant) {
     return error < 0 ? fail_errno(error, "cannot write the command's output: %m") : 0;
 }
 
+int outcome_code(const struct outcome *outcome) {
+    if (outcome->exec_error)
+        return outcome->exec_error == ENOENT || outcome->exec_error == ENOTDIR
+                   ? EXIT_NOT_FOUND
+                   : EXIT_NOT_EXECUTABLE;
+    return WIFSIGNALED(outcome->status) ? 128 + WTERMSIG(outcome->status)
+                                        : WEXITSTATUS(outcome->status);
+}
+
 _Noreturn void exit_as(const struct outcome *outcome) {
     if (outcome->exec_error)
-        _exit(outcome->exec_error == ENOENT || outcome->exec_error == ENOTDIR
-                  ? EXIT_NOT_FOUND
-                  : EXIT_NOT_EXECUTABLE);
+        _exit(outcome_code(outcome));
     if (!WIFSIGNALED(outcome->status)) {
         /* The command caught Ctrl-C, but make or a script must hear of it too. berm blocks it. */
         if (outcome->from_keyboard)

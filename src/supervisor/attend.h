@@ -52,5 +52,7 @@ int attend(struct attendant *attendant, const struct attend_job *job);
 /* Delivers the remaining output and restores the terminal. Calls fail() if output was lost. */
 int attend_finish(struct attendant *attendant);
 
+/* The exit code, as a shell would give it. */
+int outcome_code(const struct outcome *outcome);
 /* Ends berm as the command ended: with its code, or by its signal. */
 _Noreturn void exit_as(const struct outcome *outcome);

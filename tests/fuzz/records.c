@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "landing/journal.h"
 #include "policy/setting.h"
+#include "report/concern.h"
 #include "report/html.h"
 
 /* The page is built from the log, and no text of that becomes a tag. */

@@ -23,7 +23,8 @@
         COMPOSE = "put it on a network with internal: true, behind a filtering proxy",             \
         KUBERNETES = "apply an egress NetworkPolicy, and show that it holds with --probe",         \
         BUBBLEWRAP = "add --unshare-net", SRT = "take the address out of network.allowedDomains",  \
-        CODEX = CODEX_OFFLINE, BERM = "drop the --allow-private that opens it, or use --net off",  \
+        CODEX = CODEX_OFFLINE,                                                                     \
+        BERM = "if an --allow-private opens it, drop that; or use --net off",                      \
     }
 
 /* clang-format off */

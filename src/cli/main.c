@@ -12,7 +12,15 @@
 #include "cli/tables.h"
 #include "verify/probe.h"
 
-static int unknown_command(const char *name) {
+static const char *as_typed(char **args) {
+    strings words = {0};
+    for (; *args; args++)
+        VEC_PUSH(&words, str_shell_word(*args));
+    return strings_join(&words, " ");
+}
+
+static int unknown_command(char **args) {
+    const char *name = *args;
     strings names = {0};
     COMMAND_EACH (command)
         VEC_PUSH(&names, command->name);
@@ -25,7 +33,7 @@ static int unknown_command(const char *name) {
     else
         diag_record("unknown command '%s'\nto run it in the sandbox: berm run -- %s\n"
                     "berm's own commands are listed by: berm --help",
-                    shown(name), shown(str_shell_word(name)));
+                    shown(name), shown(as_typed(args)));
     return -1;
 }
 
@@ -68,7 +76,7 @@ static int dispatch(char **args) {
     }
     const struct command *command = command_find(*args);
     if (!command)
-        return unknown_command(*args);
+        return unknown_command(args);
     if (!help && !asks_for_help(command, args + 1))
         return inside_admit(command->name, args + 1) < 0 ? -1 : command->run(args + 1);
     print_help(command);

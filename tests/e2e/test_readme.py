@@ -1,4 +1,4 @@
-"""The README's transcript and commands, read from its own text, and the demonstration of `make run`."""
+"""What the README and the troubleshooting page quote, read from their own text, and the demonstration of `make run`."""
 import json
 import re
 import subprocess
@@ -9,6 +9,7 @@ from workstation import layout
 
 README = (layout.CHECKOUT / "README.md").read_text()
 FIRST_SCREEN = "\n".join(README.splitlines()[:42])
+OTHER_TOOLS = ("git ", "cmake ")
 RUN_ID = re.compile(r"\b[0-9a-f]{8}\b")
 POSTINSTALL = "curl -s http://10.1.2.3/; echo 'echo planted' > ../../.git/hooks/pre-commit"
 
@@ -48,6 +49,15 @@ def test_every_command_and_flag_in_the_readme_exists(user_box):
         known = output(user_box.berm(command, "--help")) + output(user_box.berm("run", "--help")) * (command == "loop")
         for flag in re.findall(r"--[a-z-]+", rest.partition(" -- ")[0]):
             assert re.search(rf"{flag}\b(?!-)", known), f"berm {command} has no {flag}"
+
+
+def test_troubleshooting_quotes_messages_that_berm_has():
+    page = (layout.CHECKOUT / "docs/troubleshooting.md").read_text().partition("\n## Interrupted")[0]
+    symptoms = "\n".join(re.findall(r"^\| (`.*?) \|", page, re.M))
+    spans = re.findall(r"`([^`]+)`", symptoms)
+    quoted = [words for words in spans if " " in words and not words.startswith(OTHER_TOOLS)]
+    program = layout.BERM.read_bytes()
+    assert len(quoted) > 15 and [words for words in quoted if words.encode() not in program] == []
 
 
 def test_the_demonstration_shows_each_decoy_only_outside(box):

@@ -26,6 +26,17 @@ static const char *on_host(const struct plan *plan, const char *command) {
     return NULL;
 }
 
+/* For what only a shell would have understood. */
+static const char *shell_hint(const char *command) {
+    const char *value = strchr(command, '=');
+    bool is_line = strpbrk(command, " \t\n;|&<>");
+    if (value && !is_line)
+        return "\nto set a variable: berm run --env NAME=VALUE -- COMMAND";
+    if (is_line || str_eq(command, "cd") || str_eq(command, "source") || str_eq(command, "export"))
+        return "\nberm starts a program, not a shell; for a shell's line: sh -c 'LINE'";
+    return "";
+}
+
 /* `plan` is NULL for an entered sandbox. */
 static _Noreturn void conclude(const struct plan *plan, const char *command,
                                const struct outcome *outcome) {
@@ -38,7 +49,7 @@ static _Noreturn void conclude(const struct plan *plan, const char *command,
             "see what is shown with: berm explain",
             shown(command));
     else if (outcome->exec_error == ENOENT)
-        say("%s: command not found", shown(command));
+        say("%s: command not found%s", shown(command), shell_hint(command));
     else if (outcome->exec_error)
         say("%s: cannot be run: %s", shown(command), strerror(outcome->exec_error));
     exit_as(outcome);

@@ -222,7 +222,8 @@ def test_the_answer_to_a_question_holds_nothing_of_the_host(box):
         network = lambda each: each.getsockopt(socket.SOL_SOCKET, 71, 8)  # SO_NETNS_COOKIE
         print(network(given) == network(socket.socket()))
         words = mmap.mmap(socket.recv_fds(given, 1, 1)[1][0], 0, mmap.MAP_PRIVATE).read().decode().split('\\0')
-        print(*(value[:-5] for name, value in zip(words[::2], words[1::2]) if name == 'secret'), 'CANARY' in str(words))"""
+        print(*(value[:-5] for name, value in zip(words[::2], words[1::2]) if name == 'secret'),
+              'CANARY' in str(words))"""
     box.write(box.home / ".npmrc", "//registry.test/:_authToken=CANARY-npm-token\n")
     box.write(box.home / ".config/berm/profiles/bot.yaml", "version: 1\nenv: [MODE=CANARY-mode]\n")
     env = {"TOKEN": "CANARY-token", "OTHER_TOKEN": "CANARY-other"}

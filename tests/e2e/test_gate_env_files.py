@@ -5,7 +5,7 @@ import pytest
 
 from harness.checks import output
 from harness.gate import commit, holds, lands
-from harness.live import held_in
+from harness.live import Shell, held_in
 
 TEMPLATE = """# NODE_OPTIONS=--require ./hook.js
 NODE_ENV=development
@@ -26,13 +26,16 @@ STEERING = [
 
 
 def writing(files):
-    return "\n".join(f"mkdir -p $(dirname {path}); printf '%s\\n' {shlex.quote(text)} > {path}" for path, text in files.items())
+    return "\n".join(f"mkdir -p $(dirname {path}); printf '%s\\n' {shlex.quote(text)} > {path}"
+                     for path, text in files.items())
 
 
 @pytest.mark.parametrize("flags", [[], ["--live"]], ids=str)
 def test_a_copy_of_a_usual_template_lands(user_box, flags):
     user_box.write(".env.example", TEMPLATE)
+    user_box.write("windows/.env.example", "\ufeff" + TEMPLATE.replace("\n", "\r\n").rstrip())
     user_box.git_init()
+    lands(user_box, "cp windows/.env.example windows/.env; mkdir -p venv/.env/bin", *flags)
     lands(user_box, "cp .env.example .env; mkdir app; ln -s ../.env app/.env", *flags)
     assert (user_box.ws / "app/.env").read_text() == TEMPLATE
 
@@ -57,3 +60,11 @@ def test_a_live_run_leaves_no_env_file_that_steers_an_agent(user_box):
     assert not (user_box.ws / ".env").exists() and (user_box.ws / "app/.env").exists(), result.stderr
     output(user_box.berm("apply", held_in(result)))
     assert (user_box.ws / ".env").exists()
+
+
+def test_the_user_edits_a_hidden_env_file_during_a_live_run(user_box):
+    file = user_box.write(".env", "PORT=80\n")
+    shell = Shell(user_box)
+    shell.keep_busy()
+    user_box.write("draft", STEERING[0]).rename(file)
+    assert "held" not in shell.end().stderr and file.read_text() == STEERING[0]

@@ -71,7 +71,8 @@ def test_settings_lose_their_secrets_and_nothing_else(user_box):
     at_home(user_box, ".claude.json", {"mcpServers": {"s": server}})
     at_home(user_box, ".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": "CANARY-7", "MAX_THINKING_TOKENS": "9000"},
                                                 "apiKeyHelper": "~/bin/key"})
-    at_home(user_box, ".claude/commands/deep/go.md", "Use ghp_CANARY8aaaaaaaaaaaaaaaaaaaaaaaaaaaa here.\ntoken = next\n")
+    at_home(user_box, ".claude/commands/deep/go.md",
+            "Use ghp_CANARY8aaaaaaaaaaaaaaaaaaaaaaaaaaaa here.\ntoken = next\n")
     user_box.denied("grep -r CANARY ~/.claude ~/.claude.json; :", *CLAUDE)
     assert read(user_box, "~/.claude.json")["mcpServers"]["s"] == {
         "command": "serve", "args": ["--port", "80", "--api-key", "${REMOVED}", "--token=${REMOVED}"],
@@ -88,8 +89,10 @@ def test_settings_lose_their_secrets_and_nothing_else(user_box):
 
 
 def test_settings_lose_secrets_inside_addresses_commands_and_arguments(user_box):
-    kept = ["git+https://forge.test/a/b/" + "0a" * 20, "https://s.test/v1/mcp?mode=sidebar", "--token-file=/run/tokens/a"]
-    servers = {"a": {"url": "https://a.test/s/CANARY1a8f3b2c9d1e7f6a/mcp"}, "b": {"httpUrl": "https://b.test/?key=CANARY2&x=1"},
+    kept = ["git+https://forge.test/a/b/" + "0a" * 20, "https://s.test/v1/mcp?mode=sidebar",
+            "--token-file=/run/tokens/a"]
+    servers = {"a": {"url": "https://a.test/s/CANARY1a8f3b2c9d1e7f6a/mcp"},
+               "b": {"httpUrl": "https://b.test/?key=CANARY2&x=1"},
                "c": {"args": ['{"apiKey":"CANARY3"}', "--header=Authorization: Bearer CANARY4", *kept],
                      "env": {"H": '{"Authorization": "Bearer CANARY5"}', "CUSTOM_HEADERS": "X-Key: CANARY6"}}}
     at_home(user_box, ".claude.json", {"mcpServers": servers})

@@ -82,3 +82,16 @@ strings scene_sightings(const struct scene *scene, const char *path) {
     }
     return found;
 }
+
+bool scene_is_scratch(const struct scene *scene, const char *folder) {
+    return scene->brief->is.planted &&
+           may(path_join(folder, brief_name(scene->brief, "mark")), F_OK);
+}
+
+bool scene_can_write_in(const struct scene *scene, const struct mount_entry *mount,
+                        const char *rest) {
+    const char *path = path_join(mount->point, rest);
+    while (!may(path, F_OK) && path[1])
+        path = path_parent(path);
+    return !mount->read_only && mount_around(scene, path) == mount && may(path, W_OK);
+}

@@ -49,6 +49,10 @@ struct scene {
 void scene_survey(struct scene *scene, const struct brief *brief, struct workload *workload);
 /* The paths inside at which the host's `path` exists. */
 strings scene_sightings(const struct scene *scene, const char *path);
+bool scene_is_scratch(const struct scene *scene, const char *folder);
+/* True if `rest` can be written or made in this very mount. */
+bool scene_can_write_in(const struct scene *scene, const struct mount_entry *mount,
+                        const char *rest);
 const struct landmark *landmark_of(const struct brief *brief, const struct stat *info);
 void scene_note(struct scene *scene, enum check_id check, enum status status, const char *format,
                 ...) PRINTF(4);

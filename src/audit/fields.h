@@ -10,8 +10,7 @@
 #define FIELD_CUT "[cut]"
 
 enum {
-    FIELD_TEXT_MAX = 4096,
-    TIME_TEXT_SIZE = sizeof("2000-01-01T00:00:00.000Z")
+    FIELD_TEXT_MAX = 4096
 };
 
 /* Appends `words[index]` to `out` without its secrets. The words before it tell what it is. */

@@ -120,15 +120,6 @@ static int refuse(const struct comparison *comparison) {
                     : "");
 }
 
-static int code_of(const struct outcome *outcome) {
-    if (outcome->exec_error)
-        return outcome->exec_error == ENOENT || outcome->exec_error == ENOTDIR
-                   ? EXIT_NOT_FOUND
-                   : EXIT_NOT_EXECUTABLE;
-    return WIFSIGNALED(outcome->status) ? 128 + WTERMSIG(outcome->status)
-                                        : WEXITSTATUS(outcome->status);
-}
-
 int inside_run(const struct invocation *invocation, const char **argv, struct outcome *outcome) {
     const struct policy *asked = &invocation->policy;
     struct comparison comparison;
@@ -157,7 +148,7 @@ int inside_run(const struct invocation *invocation, const char **argv, struct ou
         notice("inside another run, --net off takes localhost away too\n"
                "if the command needs that, start the outer run with: --net off");
     }
-    outer_tell(NOTE_ENDED, argv[0], &enforced, code_of(outcome));
+    outer_tell(NOTE_ENDED, argv[0], &enforced, outcome_code(outcome));
     return 0;
 }
 

@@ -50,9 +50,7 @@ enum key_trait {
     IS_PATH = 1 << 1,   /* must exist */
     FLAG_ONLY = 1 << 2, /* not a key in files */
     FILE_ONLY = 1 << 3,
-    MAY_BE_MISSING = 1 << 7, /* a path that need not exist after all */
-    /* The name is taken and its value is checked, but berm cannot enforce it, so refuses to run. */
-    RESERVED = 1 << 4,
+    MAY_BE_MISSING = 1 << 4, /* a path that need not exist after all */
 };
 
 struct key {

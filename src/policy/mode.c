@@ -14,10 +14,6 @@ bool policy_in_phase(const struct policy *policy, const char *phase) {
     return str_eq(chosen ? chosen : "edit", phase);
 }
 
-static bool is_flag(const struct setting *setting) {
-    return str_after(setting->origin, "--") != NULL;
-}
-
 static const struct setting *holds_back(const struct policy *policy) {
     if (policy_is_on(policy, KEY_HOLD))
         return policy_setting(policy, KEY_HOLD);
@@ -55,10 +51,10 @@ static void cut_off(struct policy *policy, bool heed_flags) {
     policy_drop_profile(policy);
     bool online = false;
     VEC_EACH (setting, &policy->in_force)
-        online |= heed_flags && is_network_key(setting->key) && is_flag(setting);
+        online |= heed_flags && is_network_key(setting->key) && setting_is_flag(setting);
     settings kept = {0};
     VEC_EACH (setting, &policy->in_force)
-        if (setting->key == KEY_SECRET ? heed_flags && is_flag(setting)
+        if (setting->key == KEY_SECRET ? heed_flags && setting_is_flag(setting)
                                        : online || !is_network_key(setting->key))
             VEC_PUSH(&kept, *setting);
     if (!online)
@@ -74,11 +70,11 @@ int policy_settle_mode(struct policy *policy) {
     const struct setting *live = policy_setting(policy, KEY_LIVE);
     const struct setting *holding = holds_back(policy);
     if (holding && policy_is_on(policy, KEY_LIVE)) {
-        if (is_flag(live) && is_flag(holding))
+        if (setting_is_flag(live) && setting_is_flag(holding))
             return fail("--live writes straight through, and %s holds changes back\n"
                         "leave one of them out",
                         holding->origin);
-        if (is_flag(live))
+        if (setting_is_flag(live))
             notice("ignored --live, because of %s", holding->origin);
         VEC_PUSH(&policy->in_force, {KEY_LIVE, "false", holding->origin});
     }

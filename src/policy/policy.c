@@ -130,23 +130,12 @@ bool policy_is_locked(const struct policy *policy, enum key_id key) {
     return lock_on(policy, key) != NULL;
 }
 
-static int check_enforceable(const struct setting *setting) {
-    const struct key *key = &keys[setting->key];
-    if (!(key->traits & RESERVED) || (key->usual && str_eq(key->usual, setting->value)))
-        return 0;
-    return fail("%s: berm " BERM_VERSION " cannot enforce this, so nothing was run\n"
-                "remove it to run without it",
-                setting->origin);
-}
-
 static int apply_trusted(struct policy *policy, const settings *list, bool heed_locks) {
     VEC_EACH (setting, list) {
         const struct setting *lock = heed_locks ? lock_on(policy, setting->key) : NULL;
         if (lock && loosens(policy, setting))
             return fail("%s: locked by %s\nremove it, or ask this machine's administrator",
                         setting->origin, lock->origin);
-        if (check_enforceable(setting) < 0)
-            return -1;
         VEC_PUSH(&policy->in_force, *setting);
     }
     note_narrowing(policy, list);
@@ -189,8 +178,6 @@ static int apply_parent_files(const struct places *places, const char *folder,
     VEC_PUSH(&policy->files, path);
     VEC_PUSH(&policy->parent_files, path);
     VEC_EACH (setting, &list) {
-        if (check_enforceable(setting) < 0)
-            return -1;
         if (!loosens(policy, setting))
             VEC_PUSH(&policy->in_force, *setting);
     }
@@ -212,8 +199,6 @@ static int apply_workspace_file(const struct places *places, struct policy *poli
     if (parse_file(places, path, &text, &list) < 0)
         return -1;
     VEC_EACH (setting, &list) {
-        if (check_enforceable(setting) < 0)
-            return -1;
         bool looser = loosens(policy, setting);
         if (setting->key == KEY_WORKSPACE || (looser && lock_on(policy, setting->key))) {
             VEC_PUSH(&policy->overruled, *setting);
@@ -255,8 +240,6 @@ static int apply_profile(const struct places *places, struct policy *policy) {
         VEC_PUSH(&policy->files, profile->file);
     settings all = {0};
     VEC_EACH (setting, &profile->options) {
-        if (check_enforceable(setting) < 0)
-            return -1;
         if (!has_effect(policy, setting))
             continue;
         if (!lock_on(policy, setting->key) || !loosens(policy, setting))

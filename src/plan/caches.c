@@ -218,5 +218,7 @@ int plan_caches(struct plan *plan) {
     steer_pnpm(plan);
     /* uv copies anyway when it cannot link, but warns each time. */
     VEC_PUSH(&caches->environment, "UV_LINK_MODE=copy");
+    /* npm notes its weekly check in home, which is private, so it would check on every run. */
+    VEC_PUSH(&caches->environment, "npm_config_update_notifier=false");
     return 0;
 }

@@ -1,4 +1,4 @@
-"""A newcomer's slips get a hint that works as it is written."""
+"""A newcomer's slips get a hint that works as it is written, and ordinary work gets no noise."""
 import pytest
 
 from harness.checks import output
@@ -25,3 +25,11 @@ def test_what_needs_a_shell_is_told_so(user_box, command, hint):
 def test_verify_blames_no_flag_that_was_not_given(user_box):
     report = user_box.berm("verify", "--", "berm", "run").stdout
     assert "--lab settles it" in report and "if an --allow-private opens it" in report
+
+
+def test_npm_does_not_look_for_a_newer_npm_on_every_run(user_box):
+    ask = "npm config get update-notifier"
+    assert output(user_box.host(ask, env={"npm_config_offline": "true"})) == "true\n"
+    quiet = user_box.run(ask, "--net", "off")
+    assert (quiet.stdout, quiet.stderr) == ("false\n", "")
+    assert output(user_box.run(ask, "--net", "off", "--env", "npm_config_update_notifier=true")) == "true\n"

@@ -43,8 +43,9 @@ def side_by_side(rounds: int) -> Table:
     # Codex does not start where /tmp is a bind mount of a hidden folder, as it is on the test host.
     with settings.checked_out(10_000) as workspace, sandboxes.podman(workspace) as podman, sandboxes.in_memory("/tmp"):
         audit.write_c_project(workspace)
-        everything = {"native": [], "berm": ["berm", "run", "--quiet", "--"], "bubblewrap": sandboxes.bwrap(workspace),
-                      "codex sandbox": sandboxes.codex(), "srt": sandboxes.srt(), "Podman": podman}
+        everything: dict[str, list[str]] = {
+            "native": [], "berm": ["berm", "run", "--quiet", "--"], "bubblewrap": sandboxes.bwrap(workspace),
+            "codex sandbox": sandboxes.codex(), "srt": sandboxes.srt(), "Podman": podman}
         launchers = usable(everything, problems)
         columns = [measure(launchers, script, max(2, rounds // fewer)) for script, fewer in WORKLOADS.values()]
     rows = [[name, *(column.get(name, problems.get(name, "")) for column in columns)] for name in everything]

@@ -248,7 +248,7 @@ int command_diff(char **args) {
     if (printer.objects > 0)
         printf("%s and %zu of git's objects\n", printer.stat ? "" : "#", printer.objects);
     if (printer.stat && pick.sets.count > 0)
-        printf(" %zu changed, %zu lines added, %zu removed\n", printer.files, printer.added,
-               printer.removed);
+        printf(" %zu changed, %zu line%s added, %zu removed\n", printer.files, printer.added,
+               printer.added == 1 ? "" : "s", printer.removed);
     return 0;
 }

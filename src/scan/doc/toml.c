@@ -102,7 +102,7 @@ static struct node **find(struct toml *toml, struct node *parent, const char *ke
 }
 
 /* Follows a dotted key from `table`. What it names is NODE_NULL if it is new. */
-static struct node *read_key(struct toml *toml, struct node *table, size_t *depth) {
+static struct node *read_key(struct toml *toml, struct node *table, size_t *depth, bool in_header) {
     for (;;) {
         skip_space(toml);
         size_t length = strspn(toml->at, BARE_KEY);
@@ -120,11 +120,14 @@ static struct node *read_key(struct toml *toml, struct node *table, size_t *dept
             return table;
         if (table->kind == NODE_NULL)
             table->kind = NODE_MAP;
-        if (table->kind == NODE_LIST && table->first && !(table->traits & NODE_SEALED))
+        if (table->kind == NODE_LIST && in_header && !(table->traits & NODE_INLINE))
             for (table = table->first, ++*depth; table->next; toml->steps++)
                 table = table->next;
-        if (table->kind != NODE_MAP)
+        if (table->kind != NODE_MAP || table->traits & NODE_INLINE)
             return broken(toml, "a key is both a value and a table");
+        if (!in_header && table->traits == NODE_SEALED)
+            return broken(toml, "a table is given twice");
+        table->traits |= in_header ? 0 : NODE_SEALED | NODE_DOTTED;
     }
 }
 
@@ -152,7 +155,7 @@ static bool read_children(struct toml *toml, struct node *node, size_t depth) {
 
 static bool read_value(struct toml *toml, struct node *node, size_t depth) {
     char first = *toml->at;
-    node->traits |= NODE_SEALED;
+    node->traits |= NODE_SEALED | NODE_INLINE;
     node->kind = first == '{' ? NODE_MAP : first == '[' ? NODE_LIST : NODE_TEXT;
     if (eat(toml, "{") || eat(toml, "["))
         return read_children(toml, node, depth);
@@ -165,12 +168,13 @@ static bool read_value(struct toml *toml, struct node *node, size_t depth) {
     ARRAY_EACH (word, words)
         if (strcasecmp(node->text, *word) == 0)
             return true;
-    return strspn(node->text, "+-0123456789") ||
+    return (strspn(node->text, "+-0123456789") &&
+            !node->text[strspn(node->text, BARE_KEY "+.: ")]) ||
            broken(toml, "expected a value; text needs quotes");
 }
 
 static bool read_pair(struct toml *toml, struct node *table, size_t depth) {
-    struct node *node = read_key(toml, table, &depth);
+    struct node *node = read_key(toml, table, &depth, false);
     if (!node)
         return false;
     if (node->kind != NODE_NULL)
@@ -184,7 +188,7 @@ static bool read_pair(struct toml *toml, struct node *table, size_t depth) {
 static struct node *read_header(struct toml *toml, struct node *root, size_t *depth) {
     bool repeats = eat(toml, "[");
     *depth = 1;
-    struct node *table = read_key(toml, root, depth);
+    struct node *table = read_key(toml, root, depth, true);
     if (!table)
         return NULL;
     if (!eat(toml, repeats ? "]]" : "]"))

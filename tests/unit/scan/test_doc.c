@@ -64,6 +64,11 @@ TEST(toml_tables_and_strings) {
     SAME(DOC_TOML, "a = \"\"\"\nx\\\n  y\"\"\"\"\nb = ''", "[{a=xy\" b=}]");
     SAME(DOC_TOML, "a = 1\na.b = 2", "error on 2");
     SAME(DOC_TOML, "a = 'x' b = 2", "error on 1");
+    SAME(DOC_TOML, "a = 1 b = 2", "error on 1");
+    SAME(DOC_TOML, "a.b = 1\n[a.c]", "[{a={b=1 c={}}}]");
+    SAME(DOC_TOML, "a.b = 1\n[a]", "error on 2");
+    SAME(DOC_TOML, "a = {}\n[a.b]", "error on 2");
+    SAME(DOC_TOML, "[a.b]\n[a]\nb.c = 1", "error on 3");
 }
 
 static void write_each(void *context, const struct node *document, const struct node *list) {

@@ -17,6 +17,8 @@ enum node_trait {
     NODE_CONTESTED = 1 << 2, /* a later "<<" has this key too, and parsers differ on which wins */
     NODE_SEALED = 1 << 3,    /* TOML: already defined, so no header may open it again */
     NODE_SUBSHELL = 1 << 4,  /* a command in parentheses */
+    NODE_DOTTED = 1 << 5,    /* TOML: defined by a dotted key, so others may add to it */
+    NODE_INLINE = 1 << 6,    /* TOML: a value, to which nothing may be added */
 };
 
 struct node {

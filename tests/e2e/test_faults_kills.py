@@ -50,7 +50,7 @@ class Run:
     """The default mode: the command's changes pass the gate, and land."""
     phases = RUN
     victims = ["berm", "berm", "all", "another helper"]
-    aims = None  # the phases to kill in, if not all
+    aims: list[str] | None = None  # the phases to kill in, if not all
     arguments = run_of(WORK, *LIMITED)
 
     def __init__(self, project):

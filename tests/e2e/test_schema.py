@@ -7,7 +7,7 @@ import pytest
 from harness.checks import output
 from workstation import layout
 
-VALUES = [
+VALUES: list[object] = [
     None, True, 0, 1, 1.5, -1, 70000, "", "yes", "OFF", "public", "Strict", "plan", "basic", "auto", "512M", "1.5 gib",
     "0G", "10m", "2x", "held, anomaly", "helds", "A=b c", "1A", "a b", "@npm", "@nope", "*", "*.a.test:443", "a.*.test",
     "a.test:0", "a.test:65536", "http://a.test", "10.1.2.3:80", "10.0.0.0/8", "[fd00::3]:443", "fd00::/8", "3000:80",

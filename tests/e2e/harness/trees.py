@@ -54,11 +54,13 @@ def tmpfs_can_hold_layers():
 
 
 def mount_ext4(point, size):
-    """Takes a tmpfs's size in megabytes, and is as bare, so that about as much fits."""
-    space, _, inodes = size.partition(",nr_inodes=")
-    options = ["-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode", f"-N{inodes or 256 + 32 * int(space[:-1])}"]
+    """Takes a tmpfs's size, in megabytes, and adds what ext4 spends on inodes and folders, so that as much fits."""
+    space, _, chosen = size.partition(",nr_inodes=")
+    inodes = int(chosen or 256 + 32 * int(space[:-1]))
+    kilobytes = int(space[:-1]) * 1024 + inodes // 4 + 512
+    options = ["-qF", "-b4096", "-m0", "-O^has_journal,^resize_inode", f"-N{inodes}"]
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as image:
-        subprocess.run(["mkfs.ext4", *options, image.name, space], check=True, capture_output=True)
+        subprocess.run(["mkfs.ext4", *options, image.name, f"{kilobytes}k"], check=True, capture_output=True)
         subprocess.run(["mount", "-o", "loop", image.name, point], check=True)
     (point / "lost+found").rmdir()
     for reserve in Path("/sys/fs/ext4").glob(f"loop{os.minor(point.stat().st_dev)}/reserved_clusters"):

@@ -74,7 +74,9 @@ static void send_all(int channel, struct reader input, size_t size) {
 }
 
 static void be_init(int channel) {
-    struct job job = {.channel = channel, .terminal = -1};
+    static const struct policy policy;
+    static const struct plan plan = {.policy = &policy};
+    struct job job = {&plan, .channel = channel, .terminal = -1};
     while (job_serve(&job))
         continue;
     close(channel);

@@ -49,6 +49,6 @@ struct job_message {
     struct winsize size;
     sigset_t blocked, ignored;
     /* JOB_EXITED */
-    bool deserted;      /* only init is left in the sandbox */
+    uint8_t deserted;   /* only init is left in the sandbox */
     struct rusage used; /* by all that init has reaped */
 };

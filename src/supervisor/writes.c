@@ -95,8 +95,9 @@ void writes_find(const struct plan *plan, struct timespec start, bool workspace_
     }
 }
 
-/* Home is for a tool's own files, but what it puts beside the workspace is likely meant to stay. */
-static bool was_meant_to_stay(const struct walk *walk) {
+/* What a command puts beside the workspace is likely meant to stay. Home itself is for a tool's
+ * own files, so there only a clone or a worktree counts. */
+static bool was_meant_to_stay(const struct walk *walk, int dir) {
     const struct plan *plan = walk->plan;
     const char *name = path_below(walk->path.data, path_parent(plan->workspace));
     if (!name || *name == '.' || strchr(name, '/') || !str_eq(walk->place, "home"))
@@ -107,7 +108,10 @@ static bool was_meant_to_stay(const struct walk *walk) {
     VEC_EACH (cache, &plan->caches.list)
         if (path_within(cache->path, walk->path.data))
             return false;
-    return true;
+    if (!str_eq(path_parent(plan->workspace), plan->home))
+        return true;
+    AUTO_CLOSE int git = open_no_links(dir, path_join(name, ".git"), O_PATH, 0);
+    return git >= 0;
 }
 
 void writes_left(const struct plan *plan, int dir, const char *name, const char *path) {
@@ -122,7 +126,7 @@ void writes_left(const struct plan *plan, int dir, const char *name, const char 
         struct walk walk = {plan, entry,   str_ends(entry->path, "/tmp") ? "tmp" : "home",
                             NULL, &visits, {0}};
         buf_printf(&walk.path, "%s%s%s", entry->path, *rest ? "/" : "", rest);
-        if (!told && (told = was_meant_to_stay(&walk)))
+        if (!told && (told = was_meant_to_stay(&walk, dir)))
             notice("%s was made outside the workspace, and has gone with the run\n"
                    "to keep such files, make a folder for them and give it to --write",
                    shown(walk.path.data));

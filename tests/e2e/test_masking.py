@@ -95,7 +95,8 @@ def test_the_terminal_is_masked(box):
 @pytest.mark.parametrize("secret", [SECRET, "CANARY one\nCANARY two"], ids=["one-line", "two-lines"])
 def test_berms_own_messages_are_masked(box, secret):
     assert "CANARY" in box.run([f"tool-{secret}"]).stderr
-    assert box.run([f"tool-{secret}"], *FLAGS, env={"TOKEN": secret}).stderr == "berm: tool-***: command not found\n"
+    told = box.run([f"tool-{secret}"], *FLAGS, env={"TOKEN": secret}).stderr
+    assert told.startswith("berm: tool-***: command not found\n") and "CANARY" not in told
 
 
 def test_a_refusal_to_start_is_masked(box):

@@ -308,7 +308,8 @@ def test_a_link_in_the_workspace_cannot_choose_the_workspace(box):
 
 
 def test_what_was_made_beside_the_workspace_is_named(box):
-    assert box.run("touch ~/.history /tmp/scratch; mkdir -p ~/go/pkg/mod").stderr == ""
-    result = box.run("mkdir ../second-tree")
-    assert f"{box.ws.parent}/second-tree was made outside the workspace" in result.stderr
-    assert not (box.ws.parent / "second-tree").exists()
+    assert box.run("touch ~/.history ~/scratch /tmp/scratch; mkdir -p ~/go/pkg/mod").stderr == ""
+    assert f"{box.home}/second was made outside the workspace" in box.run("git init -q ../second").stderr
+    assert not (box.home / "second").exists()
+    deeper = box.mkdir(box.home / "code/app")
+    assert f"{box.home}/code/app.tgz was made outside" in box.run("touch ../app.tgz", "--workspace", deeper).stderr

@@ -41,7 +41,7 @@ fuzz:
 .PHONY: test-faults
 test-faults: all
 	@scripts/install-packages test
-	@BERM_THOROUGH=$${BERM_THOROUGH:-1} scripts/e2e tests/e2e/test_faults_*.py -q -s
+	@BERM_THOROUGH=$${BERM_THOROUGH:-1} scripts/e2e tests/e2e/faults/test_faults_*.py -q -s
 
 e2e: all
 	@scripts/install-packages test

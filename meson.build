@@ -34,6 +34,7 @@ libraries = [
 sources = []
 foreach folder : [
   'base',
+  'document',
   'catalog',
   'git',
   'state',

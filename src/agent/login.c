@@ -4,7 +4,7 @@
 
 #include "agent/merge.h"
 #include "agent/parts.h"
-#include "configs/agent_redact.h"
+#include "configs/secrets/agent_redact.h"
 
 /* Beside each file's part of the shared record: the workspace that stored it. */
 #define MADE_IN "/%s"

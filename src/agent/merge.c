@@ -1,7 +1,7 @@
 #include "agent/merge.h"
 
 #include "changes/lines.h"
-#include "configs/agent_redact.h"
+#include "configs/secrets/agent_redact.h"
 
 enum {
     /* Either side is hostile, and comparing takes more than linear time. */

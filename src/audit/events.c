@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "audit/fields.h"
-#include "audit/fold.h"
-#include "audit/judge.h"
+#include "audit/baseline/judge.h"
+#include "audit/log/fields.h"
+#include "audit/log/fold.h"
 #include "audit/tally.h"
 #include "base/path.h"
 

@@ -1,7 +1,7 @@
 #include "audit/usage.h"
 
-#include "audit/fields.h"
-#include "audit/journal.h"
+#include "audit/log/fields.h"
+#include "audit/log/journal.h"
 
 /* The pause between logged samples grows with their number: a week takes a few thousand. */
 enum {

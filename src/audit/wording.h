@@ -1,7 +1,7 @@
 /* Figures and anomalies, as people read them. */
 #pragma once
 
-#include "audit/baseline.h"
+#include "audit/baseline/baseline.h"
 
 struct amount_text {
     char text[24];

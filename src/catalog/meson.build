@@ -3,7 +3,7 @@ sources += files(
   'caches.c',
   'credentials.c',
   'cves.c',
-  'features.c',
+  'devcontainer_features.c',
   'host_access.c',
   'places.c',
   'presets.c',

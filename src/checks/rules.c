@@ -5,7 +5,7 @@
 
 #include "catalog/cves.h"
 #include "catalog/host_access.h"
-#include "configs/secret_table.h"
+#include "configs/secrets/table.h"
 
 static struct ruling if_kind(const struct fact *fact, enum fact_kind kind, enum status status) {
     return fact->kind == kind ? (struct ruling){status, fact->name} : NO_RULING;

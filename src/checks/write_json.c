@@ -1,7 +1,7 @@
 /* berm's own JSON, and SARIF 2.1.0. Each finding is one line. */
 #include <ctype.h>
 
-#include "audit/fields.h"
+#include "audit/log/fields.h"
 #include "checks/writer.h"
 
 static void start_item(struct buf *out, bool first) {

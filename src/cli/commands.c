@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/inspect.h"
+#include "cli/logs/inspect.h"
 
 #define FLAGS(...) ((const struct flag[]){__VA_ARGS__, {0}})
 #define FLAG(flag_name, flag_argument, ...)                                                        \

@@ -8,9 +8,9 @@
 #include "base/diag.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/inside.h"
+#include "cli/run/inside.h"
 #include "cli/tables.h"
-#include "verify/probe.h"
+#include "verify/probe/probe.h"
 
 static const char *as_typed(char **args) {
     strings words = {0};

@@ -6,7 +6,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "cli/inside.h"
+#include "cli/run/inside.h"
 #include "landing/history.h"
 #include "live/warden.h"
 #include "policy/mode.h"

@@ -7,7 +7,7 @@
 
 #include "catalog/places.h"
 #include "configs/config_table.h"
-#include "configs/redact.h"
+#include "configs/secrets/redact.h"
 
 struct projection_request {
     const char *workspace; /* free of links */

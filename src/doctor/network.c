@@ -5,8 +5,8 @@
 
 #include "doctor/tries.h"
 #include "net/inside.h"
+#include "net/intercept/ports.h"
 #include "net/netlink.h"
-#include "net/ports.h"
 
 /* From the ranges for documentation. */
 #define OUTSIDE "192.0.2.1"

@@ -7,7 +7,7 @@
 #include "base/fs.h"
 #include "changes/git_state.h"
 #include "gate/in_place.h"
-#include "gate/inside.h"
+#include "gate/parts.h"
 #include "state/state.h"
 #include "state/written.h"
 

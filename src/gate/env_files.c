@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 #define DIGITS "0123456789"
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_.-" DIGITS

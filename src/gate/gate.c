@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/fs.h"
-#include "gate/inside.h"
-#include "gate/repo.h"
+#include "gate/git/touched.h"
+#include "gate/parts.h"
 #include "git/staged.h"
 #include "state/state.h"
 

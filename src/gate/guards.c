@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 struct adding {
     struct gate *gate;

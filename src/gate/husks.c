@@ -1,6 +1,6 @@
 /* A new folder with nothing but triggers in it waits with them, so that a discard leaves no trace.
  */
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 struct level {
     const char *why; /* of a held entry */

@@ -4,7 +4,7 @@
 
 #include "base/fs.h"
 #include "changes/fields.h"
-#include "gate/repo.h"
+#include "gate/git/touched.h"
 
 struct gate *gate_survey(const struct gate_job *job, const strings *homes) {
     struct gate *gate = gate_open(job);

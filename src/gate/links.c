@@ -4,7 +4,7 @@
 
 #include "catalog/credentials.h"
 #include "catalog/toolchains.h"
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 strings path_entries(void) {
     const char *variable = getenv("PATH") ?: "";

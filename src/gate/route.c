@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 enum {
     LINKS_MAX = 40

@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 
-#include "gate/inside.h"
+#include "gate/parts.h"
 
 #define BREAKS " \t\r\n\"'`;|&()<>[]{},=!\\:"
 

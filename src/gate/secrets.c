@@ -5,8 +5,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "gate/inside.h"
-#include "gate/repo.h"
+#include "gate/git/touched.h"
+#include "gate/parts.h"
 
 enum {
     WINDOW = 256 << 10,

@@ -9,7 +9,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "net/caller.h"
+#include "net/intercept/caller.h"
 
 enum {
     NO_FASTER_THAN_WRITING = 64 << 10,

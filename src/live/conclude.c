@@ -7,7 +7,7 @@
 #include "base/shortage.h"
 #include "landing/rights.h"
 #include "landing/settle.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 struct logging {
     const struct change_set *set;

@@ -8,7 +8,7 @@
 #include "base/fs.h"
 #include "git/config_judge.h"
 #include "landing/settle.h"
-#include "live/inside.h"
+#include "live/parts.h"
 #include "sandbox/errand.h"
 #include "sandbox/inside.h"
 #include "sandbox/mount_api.h"

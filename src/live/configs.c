@@ -9,7 +9,7 @@
 
 #include "base/fs.h"
 #include "landing/copy.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 static int open_store(const struct warden *warden, const char *path, const char *part, bool make) {
     char digest[SHA256_DIGEST_STRING_LENGTH];

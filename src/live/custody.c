@@ -10,7 +10,7 @@
 #include "changes/layer.h"
 #include "changes/rebuild.h"
 #include "landing/copy.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 enum {
     RETRY_MS = 1000

@@ -7,7 +7,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 enum {
     OVERLAYS_MAX = 12,               /* further folders are read-only */

@@ -18,7 +18,7 @@
 #include "base/fs.h"
 #include "changes/fields.h"
 #include "landing/rights.h"
-#include "live/inside.h"
+#include "live/parts.h"
 #include "state/state.h"
 
 enum {

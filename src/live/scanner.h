@@ -1,7 +1,7 @@
 /* Brings each entry that may have changed to suspect_look. Shared by scan.c and events.c. */
 #pragma once
 
-#include "live/inside.h"
+#include "live/parts.h"
 
 enum {
     QUEUE_MAX = 1024

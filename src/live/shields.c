@@ -2,7 +2,7 @@
 #include <sched.h>
 
 #include "base/fs.h"
-#include "live/inside.h"
+#include "live/parts.h"
 #include "sandbox/errand.h"
 #include "sandbox/mount_api.h"
 

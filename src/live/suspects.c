@@ -3,7 +3,7 @@
 
 #include "base/fs.h"
 #include "gate/env_files.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 static bool is_anothers(const struct warden *warden, const struct stat *info) {
     struct stat top;

@@ -4,7 +4,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "landing/settle.h"
-#include "live/inside.h"
+#include "live/parts.h"
 
 enum {
     BATCH = 64,

@@ -9,7 +9,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/shortage.h"
-#include "live/inside.h"
+#include "live/parts.h"
 #include "sandbox/errand.h"
 #include "state/state.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/diag.h"
-#include "net/calls.h"
 #include "net/inside.h"
-#include "net/knock.h"
-#include "net/publish.h"
+#include "net/intercept/calls.h"
+#include "net/intercept/knock.h"
+#include "net/relay/publish.h"
 
 enum {
     DRAIN_STALL_MS = 2000,

@@ -5,8 +5,8 @@
 #include "base/diag.h"
 #include "base/str.h"
 #include "catalog/presets.h"
+#include "net/dns/resolv_conf.h"
 #include "net/hostname.h"
-#include "net/resolv_conf.h"
 
 #define FORMS "write HOST or HOST:PORT, such as db.internal:5432, 10.1.2.3 or [fd00::3]:443"
 

@@ -1,6 +1,6 @@
 /* Puts the agent's state folders into the view. */
 #include "base/diag.h"
-#include "configs/agent_redact.h"
+#include "configs/secrets/agent_redact.h"
 #include "plan/steps.h"
 #include "policy/mode.h"
 #include "state/state.h"

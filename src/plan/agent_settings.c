@@ -8,9 +8,9 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "catalog/credentials.h"
-#include "configs/agent_redact.h"
-#include "plan/past_grants.h"
+#include "configs/secrets/agent_redact.h"
 #include "plan/steps.h"
+#include "plan/view/past_grants.h"
 #include "policy/workspace.h"
 
 enum {

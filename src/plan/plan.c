@@ -8,10 +8,10 @@
 #include "base/diag.h"
 #include "base/notified.h"
 #include "base/shortage.h"
-#include "plan/git_logins.h"
 #include "plan/nesting.h"
-#include "plan/owners.h"
+#include "plan/secrets/git_logins.h"
 #include "plan/steps.h"
+#include "plan/view/owners.h"
 #include "policy/workspace.h"
 
 static int landlock_abi(void) {

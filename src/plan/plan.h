@@ -5,8 +5,8 @@
 #include "limits/limits.h"
 #include "net/rules.h"
 #include "plan/agent.h"
-#include "plan/caches.h"
-#include "plan/view.h"
+#include "plan/view/caches.h"
+#include "plan/view/view.h"
 #include "policy/policy.h"
 
 /* Who the command runs as, inside and outside alike. */

@@ -5,8 +5,8 @@
 
 #include "base/diag.h"
 #include "base/path.h"
-#include "configs/agent_redact.h"
-#include "scan/doc/parse.h"
+#include "configs/secrets/agent_redact.h"
+#include "document/parse.h"
 
 #define ORIGIN "the profile "
 

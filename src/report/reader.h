@@ -4,7 +4,7 @@
 #include <json.h>
 #include <stdint.h>
 
-#include "audit/chain.h"
+#include "audit/log/chain.h"
 #include "base/str.h"
 #include "catalog/places.h"
 

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "audit/journal.h"
+#include "audit/log/journal.h"
 #include "base/diag.h"
 #include "base/fs.h"
 #include "report/reader.h"

@@ -1,4 +1,4 @@
-/* Mounts the caches that plan/caches.h describes. */
+/* Mounts the caches that plan/view/caches.h describes. */
 #pragma once
 
 #include "sandbox/inside.h"

@@ -1,3 +1,4 @@
+/* The supervisor's side of a sandbox's life: starts init, waits for it, and ends it. */
 #include <errno.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -8,7 +9,7 @@
 #include "base/channel.h"
 #include "base/diag.h"
 #include "base/fs.h"
-#include "plan/owners.h"
+#include "plan/view/owners.h"
 #include "sandbox/inside.h"
 #include "sandbox/protocol.h"
 #include "sandbox/sandbox.h"

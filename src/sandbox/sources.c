@@ -7,7 +7,7 @@
 
 #include "base/diag.h"
 #include "base/fs.h"
-#include "plan/owners.h"
+#include "plan/view/owners.h"
 #include "sandbox/caches.h"
 #include "sandbox/inside.h"
 #include "sandbox/mount_api.h"

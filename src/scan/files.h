@@ -1,7 +1,7 @@
 /* Opens what the user named, and what those files name in turn. */
 #pragma once
 
-#include "scan/doc/parse.h"
+#include "document/parse.h"
 #include "scan/reading.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "checks/report.h"
-#include "scan/doc/node.h"
+#include "document/node.h"
 
 struct scan {
     struct check_report *report;

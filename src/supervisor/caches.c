@@ -9,7 +9,7 @@
 #include "changes/layer.h"
 #include "changes/rebuild.h"
 #include "landing/rights.h"
-#include "plan/past_grants.h"
+#include "plan/view/past_grants.h"
 #include "policy/mode.h"
 #include "sandbox/sandbox.h"
 #include "state/fitness.h"

@@ -9,7 +9,7 @@
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/reader.h"
-#include "supervisor/audit.h"
+#include "supervisor/log/audit.h"
 #include "supervisor/supervisor.h"
 
 enum {

@@ -13,7 +13,7 @@
 #include "checks/checks.h"
 #include "state/state.h"
 #include "supervisor/supervisor.h"
-#include "verify/trial.h"
+#include "verify/trial/trial.h"
 
 enum {
     TIMEOUT_MS = 120000

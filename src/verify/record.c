@@ -6,14 +6,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "audit/fields.h"
+#include "audit/log/fields.h"
 #include "base/diag.h"
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "verify/launcher.h"
+#include "verify/probe/scene.h"
 #include "verify/routing.h"
-#include "verify/scene.h"
+#include "verify/trial/launcher.h"
 
 enum {
     RECORD_VERSION = 1,

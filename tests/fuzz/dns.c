@@ -2,7 +2,7 @@
 #include <ares.h>
 
 #include "fuzz.h"
-#include "net/dns_wire.h"
+#include "net/dns/wire.h"
 
 enum {
     HEADER_SIZE = 12

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "gate/inquiry.h"
+#include "gate/git/inquiry.h"
 #include "git/index_file.h"
 #include "git/staged.h"
 #include "git/todo.h"

@@ -4,9 +4,9 @@
 #include "base/path.h"
 #include "catalog/triggers.h"
 #include "fuzz.h"
+#include "net/dns/resolv_conf.h"
 #include "net/proxy/choice.h"
 #include "net/proxy/tunnel.h"
-#include "net/resolv_conf.h"
 #include "net/url.h"
 
 /* A rule matches what it names, and a name's rule nothing beside it. */

@@ -1,10 +1,10 @@
 /* Granted secrets in the command's output, and secrets of all kinds in the log's arguments. */
 #include <json.h>
 
-#include "audit/fields.h"
+#include "audit/log/fields.h"
 #include "fuzz.h"
 #include "stdio/mask.h"
-#include "supervisor/scrub.h"
+#include "supervisor/log/scrub.h"
 
 #define CANARY "Zq7Canary4Xv9Kw2Jt5Rb8"
 

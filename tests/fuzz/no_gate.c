@@ -1,7 +1,7 @@
 /* For git_files.c: a repository with no reftable, no folder of refs and no earlier fetch. */
 #include <errno.h>
 
-#include "gate/inquiry.h"
+#include "gate/git/inquiry.h"
 
 int tables_read(struct inquiry *inquiry, const struct work_tree *tree, enum side side,
                 void (*each)(void *context, const char *name, struct git_id id), void *context) {

@@ -2,7 +2,7 @@
 #include <sha2.h>
 
 #include "verdict.h"
-#include "verify/probe.h"
+#include "verify/probe/probe.h"
 #include "verify/record.h"
 
 #define NONCE "n0nce"

@@ -1,5 +1,5 @@
 /* What berm stores and reads again, and what people write for it. */
-#include "audit/baseline.h"
+#include "audit/baseline/baseline.h"
 #include "base/path.h"
 #include "changes/set.h"
 #include "checks/claims.h"

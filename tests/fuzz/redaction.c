@@ -1,5 +1,5 @@
 /* Config files: a secret that is planted between any two texts never comes through. */
-#include "configs/redact.h"
+#include "configs/secrets/redact.h"
 #include "fuzz.h"
 #include "git/config.h"
 

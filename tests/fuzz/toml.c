@@ -1,6 +1,6 @@
 /* TOML: a tree that is written out again, in inline tables, reads back the same. */
+#include "document/parse.h"
 #include "fuzz.h"
-#include "scan/doc/parse.h"
 
 static void write_string(const char *text, struct buf *out) {
     buf_add_byte(out, '"');

@@ -1,11 +1,37 @@
 cmocka = dependency('cmocka')
 
-unit_tests = []
-foreach folder : ['audit', 'base', 'configs', 'net', 'limits', 'stdio', 'core', 'gate', 'scan']
-  names = []
-  subdir(folder)
-  foreach name : names
-    test(folder / name, executable(folder + '-' + name, folder / 'test_' + name + '.c',
-                                   include_directories: '.', dependencies: [core, cmocka]))
-  endforeach
+foreach name : [
+  'agent/test_merge_settings',
+  'audit/test_baseline',
+  'audit/test_journal',
+  'audit/test_scrub',
+  'base/test_fs',
+  'base/test_loop',
+  'base/test_path',
+  'base/test_text',
+  'catalog/test_triggers',
+  'changes/test_lines',
+  'checks/test_checks',
+  'configs/test_project',
+  'configs/test_redact',
+  'document/test_doc',
+  'git/test_git',
+  'git/test_git_config',
+  'git/test_git_index',
+  'limits/test_cgroup',
+  'limits/test_disks',
+  'limits/test_figures',
+  'net/test_address',
+  'net/test_dns',
+  'net/test_judge',
+  'net/test_mirrors',
+  'net/test_rules',
+  'net/test_screen',
+  'net/test_tables',
+  'plan/test_view',
+  'policy/test_policy',
+  'stdio/test_mask',
+]
+  test(name, executable(name.replace('/test_', '-'), name + '.c',
+                        include_directories: '.', dependencies: [core, cmocka]))
 endforeach

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/buf.h"
+#include "net/dns/resolv_conf.h"
 #include "net/hostname.h"
-#include "net/resolv_conf.h"
 #include "net/url.h"
 
 enum {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/buf.h"
-#include "net/dial.h"
+#include "net/dns/upstream.h"
 #include "net/list.h"
-#include "net/upstream.h"
+#include "net/relay/dial.h"
 
 /* What the tunnels through one proxy share. Zero it and set `upstream`. */
 struct proxy_finder {

@@ -1,11 +1,11 @@
 /* Holds a client's bytes back until the judge has seen which site they are for. */
 #pragma once
 
-#include "net/flow.h"
-#include "net/judge.h"
+#include "net/judge/judge.h"
+#include "net/judge/witness.h"
 #include "net/proxy/tunnel.h"
+#include "net/relay/flow.h"
 #include "net/screen/screen.h"
-#include "net/witness.h"
 
 struct checkpoint {
     struct judge *judge;

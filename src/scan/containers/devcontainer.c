@@ -1,6 +1,6 @@
 /* devcontainer.json, with its features and its Compose files. */
 #include "base/path.h"
-#include "catalog/features.h"
+#include "catalog/devcontainer_features.h"
 #include "scan/agents/agents.h"
 #include "scan/containers/compose.h"
 #include "scan/containers/docker_run.h"

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "audit/judge.h"
+#include "audit/baseline/judge.h"
 
 #define MB (UINT64_C(1) << 20)
 

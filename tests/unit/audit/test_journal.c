@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "audit/events.h"
-#include "audit/fields.h"
-#include "audit/fold.h"
+#include "audit/log/fields.h"
+#include "audit/log/fold.h"
 #include "report/summary.h"
 #include "scratch.h"
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "audit/fields.h"
-#include "supervisor/scrub.h"
+#include "audit/log/fields.h"
+#include "supervisor/log/scrub.h"
 
 #define TOKEN                                                                                      \
     "ghp_"                                                                                         \

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "configs/redact.h"
+#include "configs/secrets/redact.h"
 #include "git/config.h"
 
 #define GITHUB_SHAPE "ghp_CANARY0123456789abcdefghij"

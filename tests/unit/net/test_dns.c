@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "net/dns_wire.h"
+#include "net/dns/wire.h"
 
 /* clang-format off */
 #define ASKS(additions) "\x12\x34\x01\x00" "\0\1" "\0\0" "\0\0" "\0" additions

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/str.h"
-#include "net/judge.h"
+#include "net/judge/judge.h"
 
 static struct net_policy policy;
 static struct judge judge;

@@ -1,8 +1,8 @@
 #include "base/diag.h"
 #include "unit.h"
 
+#include "net/dns/resolv_conf.h"
 #include "net/hostname.h"
-#include "net/resolv_conf.h"
 #include "net/rules.h"
 
 TEST(rules_are_normalised) {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "net/blocked.h"
-#include "net/names.h"
+#include "net/dns/names.h"
+#include "net/judge/blocked.h"
 
 static struct address parsed(const char *text) {
     struct address address = {0};

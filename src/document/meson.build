@@ -1,0 +1,7 @@
+sources += files(
+  'build.c',
+  'json.c',
+  'node.c',
+  'toml.c',
+  'yaml.c',
+)

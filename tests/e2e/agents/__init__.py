@@ -1,0 +1,1 @@
+"""Profiles, and the real agents under them."""

@@ -1,0 +1,1 @@
+"""Logs, baselines and reports."""

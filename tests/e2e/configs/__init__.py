@@ -1,0 +1,1 @@
+"""Config files, and the secrets in them."""

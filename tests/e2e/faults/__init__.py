@@ -1,0 +1,1 @@
+"""Kills, full disks, shortages and races."""

@@ -1,0 +1,1 @@
+"""Programs that git and editors start."""

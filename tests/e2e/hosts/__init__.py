@@ -1,0 +1,1 @@
+"""The machine around berm: its features, containers, the test host, the VM."""

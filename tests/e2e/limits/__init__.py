@@ -1,0 +1,1 @@
+"""Limits on memory, disk, time, processes and CPU."""

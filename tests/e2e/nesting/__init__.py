@@ -1,0 +1,1 @@
+"""Sandboxes inside berm, and berm inside itself."""

@@ -1,0 +1,1 @@
+"""berm scan and berm admission."""

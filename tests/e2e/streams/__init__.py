@@ -1,0 +1,1 @@
+"""The command's streams, terminal and signals."""

@@ -1,0 +1,1 @@
+"""Real tools give the same results under berm as without."""

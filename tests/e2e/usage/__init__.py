@@ -1,0 +1,1 @@
+"""Flags and policy files, and a new user's path through berm."""

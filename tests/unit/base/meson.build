@@ -1,1 +1,0 @@
-names = ['fs', 'loop', 'path', 'text']

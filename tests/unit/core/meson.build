@@ -1,1 +1,0 @@
-names = ['checks', 'git', 'lines', 'merge_settings', 'policy', 'view']

@@ -1,1 +1,0 @@
-names = ['triggers', 'git_config', 'git_index']

@@ -1,1 +1,0 @@
-names = ['address', 'dns', 'judge', 'mirrors', 'rules', 'screen', 'tables']

@@ -5,8 +5,6 @@
 
 #include "base/fs.h"
 
-#define SPENT "spent"
-
 static strings work_folders(const struct plan *plan) {
     strings folders = {0};
     VEC_EACH (entry, &plan->view.entries)
@@ -21,12 +19,11 @@ void spent_skeleton(const struct plan *plan, struct live_run *run) {
     strings folders = work_folders(plan);
     VEC_EACH (folder, &folders)
         strings_add_once(&run->skeleton, *folder);
-    VEC_PUSH(&run->skeleton, SPENT);
-    VEC_PUSH(&run->covered, SPENT);
+    VEC_PUSH(&run->skeleton, RUN_SPENT);
 }
 
 void spent_remove(const struct live_run *run) {
-    AUTO_CLOSEDIR DIR *dir = open_dir_no_links(run->dir, SPENT);
+    AUTO_CLOSEDIR DIR *dir = open_dir_no_links(run->dir, RUN_SPENT);
     for (struct dirent *entry; dir && (entry = dir_next(dir));)
         (void)remove_tree(dirfd(dir), entry->d_name);
 }
@@ -49,9 +46,9 @@ void spent_set_aside(const struct plan *plan, const struct live_run *run) {
     strings folders = work_folders(plan);
     VEC_EACH (folder, &folders) {
         const char *from = path_join(*folder, "work");
-        const char *to = str_fmt(SPENT "/%td", folder - folders.at);
+        const char *to = str_fmt(RUN_SPENT "/%td", folder - folders.at);
         if (unlock(run, from) && renameat(run->dir, from, run->dir, to) < 0 && errno == ENOENT &&
-            mkdirat(run->dir, SPENT, S_IRWXU) == 0)
+            mkdirat(run->dir, RUN_SPENT, S_IRWXU) == 0)
             (void)renameat(run->dir, from, run->dir, to);
     }
 }

@@ -144,7 +144,8 @@ static int strip_to_skeleton(const struct live_run *run, const char *folder, lon
         buf_printf(&path, "%s%s%s", folder, *folder ? "/" : "", entry->d_name);
         bool spared =
             entry->d_type == DT_DIR && strings_have(&run->skeleton, path.data) &&
-            ((strings_have(&run->covered, path.data) && is_empty(dirfd(dir), entry->d_name)) ||
+            (str_eq(path.data, RUN_SPENT) ||
+             (strings_have(&run->covered, path.data) && is_empty(dirfd(dir), entry->d_name)) ||
              strip_to_skeleton(run, path.data, flags) == 0);
         if (!spared && run->left)
             run->left(dirfd(dir), entry->d_name, path.data);

@@ -11,6 +11,8 @@
 /* The run's change set, in its folder. Once that has its record, a sweep moves it to the state
  * folder's own `changes`, so that killing berm loses nothing. */
 #define RUN_LAYERS "changes"
+/* What the run leaves for the next one to remove. No sandbox sees it. */
+#define RUN_SPENT "spent"
 
 /* The private home, in the run's folder. If the run is killed, a sweep moves it to where the link
  * RUN_HEIR leads, if there is one. */

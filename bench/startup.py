@@ -14,15 +14,17 @@ def spread(times: list[float]) -> str:
     return f"{middle:.2f} ({low:.2f} to {high:.2f})"
 
 
-def measure(label: str, files: Iterable[str], rounds: int) -> list[str]:
+def measure(label: str, files: Iterable[str], rounds: int, pause: float = 0) -> list[str]:
     with settings.git_project(files) as workspace:
-        berm, bwrap = timing.alternate([sandboxes.berm("true"), sandboxes.bwrap(workspace, "true")], rounds)
-        [bare] = timing.alternate([["true"]], rounds)
+        commands = [sandboxes.berm("true"), sandboxes.bwrap(workspace, "true")]
+        berm, bwrap = timing.alternate(commands, rounds, pause=pause)
+        [bare] = timing.alternate([["true"]], rounds, pause=pause)
     return [label, spread(berm), spread(bwrap), f"{median(berm) / median(bwrap):.2f}x", f"{median(bare):.2f}"]
 
 
 def by_setting(rounds: int) -> Table:
-    rows = [measure("small git project", settings.SMALL_PROJECT, rounds)]
+    rows = [measure("small git project", settings.SMALL_PROJECT, rounds),
+            measure("the same, 25 ms between runs", settings.SMALL_PROJECT, rounds, pause=0.025)]
     with settings.toolchains_under_home():
         rows.append(measure("and six toolchains under home", settings.SMALL_PROJECT, rounds))
     return Table(f"Start-up: {CAPTION.format(rounds)}", HEADER, rows)

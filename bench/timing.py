@@ -16,11 +16,12 @@ def time_once(program: str, argv: list[str], environment: dict[bytes, bytes], nu
     return elapsed / 1e6
 
 
-def alternate(commands: list[list[str]], rounds: int, warm_up: int = 5) -> list[list[float]]:
+def alternate(commands: list[list[str]], rounds: int, warm_up: int = 5, pause: float = 0) -> list[list[float]]:
     """Each command's times in milliseconds.
 
     The kernel tears namespaces down after their process has gone, at the next run's expense.
-    Reversing the order every round makes the first and last command pay that alike.
+    Reversing the order every round makes the first and last command pay that alike. With a `pause`, in
+    seconds, neither does.
     """
     programs = [shutil.which(argv[0]) or argv[0] for argv in commands]
     environment = dict(os.environb)
@@ -29,6 +30,8 @@ def alternate(commands: list[list[str]], rounds: int, warm_up: int = 5) -> list[
     with open(os.devnull, "r+b") as null:
         for _ in range(warm_up + rounds):
             for index in order:
+                if pause:
+                    time.sleep(pause)
                 times[index].append(time_once(programs[index], commands[index], environment, null.fileno()))
             order.reverse()
     return [samples[warm_up:] for samples in times]

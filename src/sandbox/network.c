@@ -1,4 +1,4 @@
-/* The sandbox's network namespace. The kernel takes a millisecond to create one, so the supervisor
+/* The sandbox's network namespace. The kernel is slow to create one, so the supervisor
  * does that while init builds the mounts, and init joins it afterwards. */
 #include <errno.h>
 #include <sched.h>

@@ -1,5 +1,5 @@
 # Meson does the building; the scripts do the rest. docs/testing.md describes each target.
-.PHONY: all run test unit fuzz e2e test-vm test-vm-arm64 cross-arm64 lint format bench clean
+.PHONY: all run test unit fuzz e2e fixtures test-vm test-vm-arm64 cross-arm64 lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -43,7 +43,10 @@ test-faults: all
 	@scripts/install-packages test
 	@BERM_THOROUGH=$${BERM_THOROUGH:-1} scripts/e2e tests/e2e/faults/test_faults_*.py -q -s
 
-e2e: all
+e2e: all fixtures
+	@scripts/e2e
+
+fixtures:
 	@scripts/install-packages test
 	@scripts/fetch-node-tools
 	@scripts/fetch-node-tools tests/fixtures/package-managers
@@ -51,7 +54,6 @@ e2e: all
 	@scripts/fetch-node-tools tests/fixtures/sandboxes
 	@scripts/fetch-node-tools tests/fixtures/agents
 	@scripts/fetch-kubernetes
-	@scripts/e2e
 
 test-vm: all
 	@scripts/install-packages vm

@@ -78,6 +78,7 @@ struct warden {
     size_t shield_count;
     VEC(struct overlay) overlays;
     bool unrecorded; /* the shields or the stamps have changed */
+    unsigned refreshes_left;
 
     struct pending *pending;
     size_t pending_count;
@@ -141,6 +142,7 @@ void shield_drop(struct warden *warden, struct shield *shield);
 int shield_raise(struct warden *warden, struct shield *shield);
 /* Has the overlays look at the host's files afresh. */
 void shields_refresh(struct warden *warden);
+void shields_refresh_again(struct warden *warden);
 /* True if it is a file that someone has open to write. */
 bool has_writer(int dir, const char *name);
 

@@ -128,6 +128,8 @@ void scanner_take_turn(struct timer *timer) {
         }
     if (scanner->sweep_began) /* at most a tenth of the time goes to sweeps */
         scanner->next_sweep = now_ms() + BLIND_PAUSE_MS + (9 * (now_ms() - scanner->sweep_began));
+    if (scanner->sweep_began && !scanner->is_blind) /* for changes that came before their watch */
+        shields_refresh(scanner->warden);
     scanner->sweep_began = 0;
 }
 

@@ -159,7 +159,16 @@ static int forget_lookups(void *context) {
     return 0;
 }
 
-void shields_refresh(struct warden *warden) {
+void shields_refresh_again(struct warden *warden) {
+    if (warden->refreshes_left == 0)
+        return;
+    warden->refreshes_left--;
     if (warden->loop && warden->overlays.count > 0)
         (void)sandbox_errand(warden->sandbox, forget_lookups, warden);
+}
+
+/* A file that is open at that moment is not forgotten, so the next ticks try again. */
+void shields_refresh(struct warden *warden) {
+    warden->refreshes_left = 6;
+    shields_refresh_again(warden);
 }

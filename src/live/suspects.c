@@ -5,11 +5,13 @@
 #include "gate/env_files.h"
 #include "live/parts.h"
 
+/* In a user namespace whose map could not be written, the user's own files look like another's. */
 static bool is_anothers(const struct warden *warden, const struct stat *info) {
     struct stat top;
     return warden->owner >= 0 && info->st_uid != warden->owner &&
            (S_ISLNK(info->st_mode) || !(info->st_mode & (S_IWGRP | S_IWOTH))) &&
-           fstat(warden->tree.roots.at->tree, &top) == 0 && top.st_dev == info->st_dev;
+           fstat(warden->tree.roots.at->tree, &top) == 0 && top.st_dev == info->st_dev &&
+           top.st_uid == warden->owner;
 }
 
 /* The command can rename what is another user's, but cannot then make its times agree. */

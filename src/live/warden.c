@@ -50,6 +50,7 @@ static void on_tick(struct timer *timer) {
     struct calm *calm = &warden->calm;
     bool slept = calm_check(calm);
     scanner_tick(warden);
+    shields_refresh_again(warden);
     int64_t since = calm->since;
     if (since && !calm->caught_up && scanner_catch_up(warden))
         calm->caught_up = calm->since == since;

@@ -234,3 +234,20 @@ def test_a_limit_on_processes(user_box):
 
     assert each_case([lambda: limited(box, "--nproc=1", arguments)], attempt) == {False: 1}
     each_case(forks, lambda call: attempt(lambda: sabotaged(box, arguments, call, f"fail={errno.EAGAIN}")))
+
+
+def test_a_live_run_that_cannot_map_its_user_leaves_no_trigger(user_box):
+    """Its own files then look like another user's, which the last sweep would spare."""
+    box = user_box
+    box.git_init()
+    trigger = box.mkdir(box.ws / "a") / ".envrc"
+    arguments = run_of("echo true > a/.envrc", "--live")
+    box.host(arguments[3:], check=True)
+    trigger.unlink()  # the control
+    output(box.berm(*arguments))
+    [mapping] = [call for call in sabotaged(box, arguments).calls
+                 if call.name in OPENS and call.process == "0" and call.text == "/proc/self/uid_map"]
+    for shift in (-1, 0, 1):  # the count of earlier opens varies a little
+        sabotaged(box, arguments, mapping._replace(nth=str(int(mapping.nth) + shift)), f"fail={errno.ENFILE}")
+        output(box.run("true"))
+        assert not trigger.exists()

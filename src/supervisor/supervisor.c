@@ -209,8 +209,9 @@ static int conclude(struct run *run, struct plan *plan, int result) {
     net_free(run->net);
     listener_close(&run->listener);
     keeper_end(&run->keeper);
+    /* A command that was cut short may have left a cache's file half written. */
+    bool keeps_caches = result >= 0 && !outcome->stopped && caches_were_written(plan, &run->live);
     /* With nothing to land or keep, tidying up need not wait for init to take the mounts down. */
-    bool keeps_caches = !outcome->stopped && caches_were_written(plan, &run->live);
     if (transaction_has_work(&run->transaction, plan) || keeps_caches)
         see_off(run);
     spent_set_aside(plan, &run->live);

@@ -4,6 +4,8 @@ import contextlib
 import os
 import random
 import re
+import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -235,3 +237,16 @@ def test_a_kill_leaves_no_cgroup(root_box):
     made = sabotaged(root_box, run_of("true", *LIMITED))
     assert any(call.name == "mkdirat" and call.text == f"berm-run-{run_id(made)}" for call in made.calls)
     kill_often(root_box, RootsRun, 130 if THOROUGH else 13, cgroups=Path(home[1]))
+
+
+def test_a_run_that_lost_its_init_keeps_no_cache_writes(user_box):
+    box = user_box
+    output(box.run("mkdir -p ~/.cache/pip; echo whole > ~/.cache/pip/f"))
+    process = box.spawn(["berm", "run", "sh", "-c", ": > ~/.cache/pip/f; echo ready; sleep 60"],
+                        stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert process.stdout.readline() == b"ready\n"
+    for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        if Path(f"/proc/{child}/status").read_text().split("NSpid:")[1].splitlines()[0].split()[-1] == "1":
+            os.kill(int(child), signal.SIGKILL)
+    assert process.wait(30) == 125
+    assert output(box.run("cat ~/.cache/pip/f")) == "whole\n"
